@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runnel/stream.h"
+#include "runnel/tensor.h"
+
+namespace runnel {
+
+using Tensors = std::map<std::string, Tensor>;
+
+struct Options {
+  /// Fixes an input's shape. `run` needs none; `stream` needs every open dimension.
+  std::map<std::string, Shape> shapes{};
+  /// Fixes an input's value; it stops being an input. The value is converted to the input's type
+  /// (an integer input refuses a value that it cannot hold), and one element fills any fixed shape.
+  Tensors constants{};
+  /// Input to output: a stream feeds that output back to that input, starting from zeros.
+  std::map<std::string, std::string> state{};
+};
+
+class Execution;
+
+/// The outputs of one run, in buffers borrowed from the model until this is destroyed.
+class Results {
+ public:
+  Results(Results&&) noexcept;
+  Results& operator=(Results&&) = delete;
+  ~Results();
+
+  /// By position in `Model::outputs()`.
+  TensorView operator[](size_t index) const noexcept;
+
+ private:
+  friend class Model;
+  class Pool;
+  explicit Results(std::shared_ptr<Pool> pool);
+
+  std::shared_ptr<Pool> pool_;
+  std::unique_ptr<Execution> execution_;
+};
+
+/// A loaded network. It is immutable: copies share it, and any number of threads may use it.
+class Model {
+ public:
+  static Model load(const std::filesystem::path& path, const Options& options = {});
+  /// Keeps no reference to `bytes`. A model with external data must be loaded from its path.
+  static Model load(std::span<const std::byte> bytes, const Options& options = {});
+
+  /// State included, constants left out, with the shapes that the options fix.
+  const std::vector<TensorInfo>& inputs() const noexcept;
+  /// As the file declares them, or exact once the inputs' shapes are fixed.
+  const std::vector<TensorInfo>& outputs() const noexcept;
+  const std::map<std::string, std::string>& metadata() const noexcept;
+  /// Input and output pairs that look like state: candidates for `Options::state`.
+  std::map<std::string, std::string> likely_state() const;
+
+  /// Stateless: all inputs in, all outputs back.
+  Tensors run(const Tensors& inputs) const;
+  /// The same by position in `inputs()`, with no allocation for shapes that it has seen.
+  Results run_views(std::span<const TensorView> inputs) const;
+
+  /// Throws if an input's shape is open, or if its value decides a shape and is not a constant.
+  Stream stream() const;
+
+ private:
+  struct Impl;
+  explicit Model(std::shared_ptr<Impl> impl);
+
+  std::shared_ptr<Impl> impl_;
+};
+
+/// The instruction set that models run on: the best one that this CPU and RUNNEL_ISA allow.
+const char* instruction_set();
+const char* version() noexcept;
+
+}  // namespace runnel

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "runnel/error.h"
+#include "runnel/model.h"
+#include "runnel/stream.h"
+#include "runnel/tensor.h"

@@ -1,0 +1,16 @@
+find_package(fmt REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+include(engine/instruction_sets.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  graph/*.cpp plan/*.cpp ops/*.cpp formats/*.cpp compiler/*.cpp api/*.cpp)
+add_library(runnel ${sources} engine/dispatch.cpp engine/execution.cpp ${RUNNEL_KERNEL_OBJECTS})
+add_library(runnel::runnel ALIAS runnel)
+target_compile_features(runnel PUBLIC cxx_std_20)
+target_compile_definitions(runnel PRIVATE RUNNEL_VERSION="${PROJECT_VERSION}")
+target_include_directories(runnel
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  PRIVATE . ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_link_libraries(runnel PRIVATE fmt::fmt)

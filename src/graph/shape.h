@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "runnel/tensor.h"
+
+namespace runnel {
+
+using Axes = std::vector<int>;
+
+/// The most axes that a tensor of a model may have.
+constexpr int max_rank = 8;
+
+constexpr int64_t divide_up(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+constexpr int64_t round_up(int64_t value, int64_t multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+constexpr bool is_floating(DataType type) {
+  return type == DataType::float32 || type == DataType::float16 || type == DataType::float64;
+}
+
+/// `first`, `first + 1`, ... up to but excluding `end`.
+Axes axis_range(int first, int end);
+Axes inverse_permutation(const Axes& permutation);
+Shape permuted(const Shape& values, const Axes& permutation);
+/// Row-major strides, in elements.
+Shape dense_strides(const Shape& shape);
+/// NumPy's rule. Throws with both shapes when they do not match.
+Shape broadcast_shapes(const Shape& first, const Shape& second);
+
+/// Axes [from_begin, from_end) of one shape hold the same elements as [to_begin, to_end) of another.
+struct AxisGroup {
+  int from_begin, from_end, to_begin, to_end;
+};
+/// The smallest groups of a reshape between non-empty shapes. Each begins and ends with an axis
+/// longer than 1; axes of length 1 between groups belong to none.
+std::vector<AxisGroup> reshape_groups(const Shape& from, const Shape& to);
+
+/// The strides that give the same elements under another shape, if there are any.
+std::optional<Shape> reshape_strides(const Shape& from, const Shape& strides, const Shape& to);
+
+}  // namespace runnel

@@ -1,0 +1,81 @@
+#ifndef RUNNEL_KERNELS_PARAMS_RECURRENT_H
+#define RUNNEL_KERNELS_PARAMS_RECURRENT_H
+
+#include "base.h"
+
+namespace runnel::kernels {
+
+struct Activation {
+  ActivationKind kind = ActivationKind::tanh;
+  float alpha = 0;
+  float beta = 0;
+  RUNNEL_FIELDS(kind, alpha, beta)
+};
+
+/// What decides a cell's equations, besides its weights.
+struct CellEquations {
+  Cell cell = Cell::rnn;
+  /// ONNX's f, for the gates of a GRU or LSTM.
+  Activation gate = {ActivationKind::sigmoid};
+  /// ONNX's g, and the f of an RNN.
+  Activation candidate = {ActivationKind::tanh};
+  /// ONNX's h, for an LSTM's cell state.
+  Activation output = {ActivationKind::tanh};
+  /// Bounds the input of each gate and of the candidate; 0 for none.
+  float clip = 0;
+  /// An LSTM's forget gate is one minus its input gate.
+  bool input_forget = false;
+  RUNNEL_FIELDS(cell, gate, candidate, output, clip, input_forget)
+};
+
+/// Weights are packed as [unit vector][depth][gate][lane], so that one tile holds every gate of the
+/// same hidden units.
+struct RecurrentParams {
+  enum Operand {
+    input,
+    input_weights,
+    recurrent_weights,
+    /// The recurrent weights of a plain GRU's candidate, or an LSTM's projection.
+    second_weights,
+    bias,
+    /// The recurrent bias of a linear-before-reset candidate, or an LSTM's peepholes.
+    cell_constants,
+    mask,
+    first_hidden,
+    first_cell,
+    workspace,
+    sequence,
+    last_hidden,
+    last_cell,
+    operand_count
+  };
+
+  CellEquations equations;
+  /// Sigmoid and tanh with no clip, peephole or coupling: the gates that run in registers.
+  bool standard = true;
+  bool has_peepholes = false;
+  bool has_projection = false;
+  bool has_mask = false;
+  bool has_sequence = true;
+  Index steps = 0;
+  /// Input products are computed for this many steps at a time.
+  Index block_steps = 0;
+  Index batch = 0;
+  Index input_size = 0;
+  Index units = 0;
+  /// The width of the hidden state: `units`, unless it is projected.
+  Index hidden_size = 0;
+  /// Between steps, batch rows and features. A reversed layer has negative step strides.
+  Index input_stride[3] = {};
+  Index mask_stride[2] = {};
+  Index sequence_stride[2] = {};
+  /// Between batch rows of first_hidden, first_cell, last_hidden and last_cell.
+  Index state_stride[4] = {};
+  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence, steps,
+                block_steps, batch, input_size, units, hidden_size, input_stride, mask_stride,
+                sequence_stride, state_stride)
+};
+
+}  // namespace runnel::kernels
+
+#endif

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "kernels/params/recurrent.h"
+
+namespace runnel::ops {
+
+using kernels::Cell;
+using kernels::CellEquations;
+
+constexpr int gate_count(Cell cell) { return cell == Cell::rnn ? 1 : cell == Cell::lstm ? 4 : 3; }
+
+/// Float32. The hidden size equals the number of units unless there is a projection.
+struct RecurrentInputs {
+  Value input;              ///< [steps, batch, features]
+  Value input_weights;      ///< [gates * units, features]
+  Value recurrent_weights;  ///< [gates * units, hidden]
+  Value bias;               ///< [gates * units]: every bias that is not multiplied by a gate
+  Value hidden;             ///< [batch, hidden]
+  Value cell;               ///< LSTM: [batch, units]
+  Value candidate_bias;     ///< Linear-before-reset GRU: [units], inside the reset gate's product
+  Value peepholes;          ///< Optional, LSTM: [3 * units], in the order i, o, f
+  Value projection;         ///< Optional, LSTM: [hidden, units]
+  Value mask;               ///< Optional: bool [steps, batch]. Where false, the state is held.
+
+  static RecurrentInputs from(const Values& values);
+  Values values() const;
+};
+
+struct RecurrentOutputs {
+  Value sequence;  ///< [steps, batch, hidden]: the hidden state after each step
+  Value hidden;
+  Value cell;  ///< LSTM only
+};
+
+/// One layer in one direction. A reversed layer starts at the last step, and its sequence lines up
+/// with its input.
+RecurrentOutputs recurrent(const CellEquations& equations, bool reversed,
+                           const RecurrentInputs& inputs);
+
+struct Recurrent final : Op {
+  Recurrent(const CellEquations& cell, bool backwards) : equations(cell), reversed(backwards) {}
+  std::string describe() const override;
+  Values apply(const Values& inputs) const override;
+  void lower(Lowering& lowering, Node& node) const override;
+
+  CellEquations equations;
+  bool reversed;
+};
+
+}  // namespace runnel::ops
