@@ -23,6 +23,8 @@ struct Options {
   Tensors constants{};
   /// Input to output: a stream feeds that output back to that input, starting from zeros.
   std::map<std::string, std::string> state{};
+  /// False runs each operator on its own, with no fusion or cell recovery, to help find a fault.
+  bool optimise = true;
 };
 
 class Execution;
