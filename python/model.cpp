@@ -1,0 +1,85 @@
+#include "runnel/model.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "buffer.h"
+#include "graph/fail.h"
+#include "options.h"
+#include "ports.h"
+#include "text.h"
+
+namespace runnel::python {
+namespace {
+
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+class PythonModel {
+ public:
+  explicit PythonModel(Model model)
+      : model_(std::move(model)), inputs_(model_.inputs()), outputs_(model_.outputs()) {}
+
+  const Model& model() const { return model_; }
+
+  nb::dict run(nb::handle inputs) const {
+    const nb::dict given = inputs_.checked(inputs);
+    std::vector<nb::object> owners(inputs_.size());
+    std::vector<TensorView> views(inputs_.size());
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+      BorrowedArray array = inputs_.read(given, index);
+      owners[index] = std::move(array.owner);
+      views[index] = array.view;
+    }
+    const Results results = without_gil([&] { return model_.run_views(views); });
+    nb::dict outputs;
+    for (size_t index = 0; index < outputs_.size(); ++index) {
+      outputs_.write(outputs, index, results[index]);
+    }
+    return outputs;
+  }
+
+ private:
+  Model model_;
+  Ports inputs_;
+  Ports outputs_;
+};
+
+PythonModel load(nb::handle source, const nb::kwargs& keywords) {
+  const Options options = to_options(keywords);
+  if (PyObject_CheckBuffer(source.ptr()) != 0) {
+    const Buffer buffer(source, "a model");
+    return PythonModel(without_gil([&] { return Model::load(buffer.bytes(), options); }));
+  }
+  std::filesystem::path path;
+  if (!nb::try_cast(source, path)) fail("a model is a path or bytes, not {}", class_name(source));
+  return PythonModel(without_gil([&] { return Model::load(path, options); }));
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  using Self = const PythonModel&;
+  nb::class_<PythonModel>(module, "Model", "A loaded network. Any number of threads may use it.")
+      .def_prop_ro("inputs", [](Self self) { return self.model().inputs(); })
+      .def_prop_ro("outputs", [](Self self) { return self.model().outputs(); })
+      .def_prop_ro("metadata", [](Self self) { return to_text_dict(self.model().metadata()); })
+      .def(
+          "likely_state", [](Self self) { return to_text_dict(self.model().likely_state()); },
+          "Input and output pairs that look like state.")
+      .def("run", &PythonModel::run, nb::arg("inputs").none(),
+           "Stateless: a dict of all inputs in, a dict of all outputs back.")
+      .def(
+          "stream",
+          [](Self self) { return to_python(without_gil([&] { return self.model().stream(); })); },
+          "A stream with its own state, which shares this model's weights.");
+
+  module.def("load", load, nb::arg("model").none(), nb::arg("options"),
+             "Loads a model from a path or bytes. Options: shapes, constants, state, optimise.");
+}
+
+}  // namespace runnel::python

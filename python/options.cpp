@@ -1,0 +1,61 @@
+#include "options.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "graph/fail.h"
+#include "ports.h"
+
+namespace runnel::python {
+namespace {
+
+template <class T>
+T expect(nb::handle value, std::string_view expected) {
+  T result{};
+  if (!nb::try_cast(value, result)) fail("expected {}, not {}", expected, nb::repr(value).c_str());
+  return result;
+}
+
+std::string to_name(nb::handle value) { return expect<std::string>(value, "a name"); }
+Shape to_shape(nb::handle value) { return expect<Shape>(value, "a sequence of integers"); }
+Tensor to_tensor(nb::handle value) { return Tensor(borrow_array(value).view); }
+
+template <class T>
+std::map<std::string, T> to_map(nb::handle mapping, T (*convert)(nb::handle)) {
+  std::map<std::string, T> map;
+  for (const auto& item : to_dict(mapping, "it")) {
+    const std::string name = to_name(item.first);
+    map[name] =
+        located([&] { return fmt::format("\"{}\"", name); }, [&] { return convert(item.second); });
+  }
+  return map;
+}
+
+void set_option(Options& options, std::string_view name, nb::handle value) {
+  if (name == "shapes") {
+    options.shapes = to_map(value, to_shape);
+  } else if (name == "constants") {
+    options.constants = to_map(value, to_tensor);
+  } else if (name == "state") {
+    options.state = to_map(value, to_name);
+  } else if (name == "optimise") {
+    options.optimise = expect<bool>(value, "True or False");
+  } else {
+    fail("there is no such option; the options are shapes, constants, state and optimise");
+  }
+}
+
+}  // namespace
+
+Options to_options(const nb::dict& keywords) {
+  Options options;
+  for (const auto& keyword : keywords) {
+    if (keyword.second.is_none()) continue;
+    const std::string name = to_name(keyword.first);
+    located([&] { return "option " + name; }, [&] { set_option(options, name, keyword.second); });
+  }
+  return options;
+}
+
+}  // namespace runnel::python

@@ -1,0 +1,27 @@
+"""Runnel: a compiler and runtime for small streaming recurrent networks."""
+
+from runnel._runnel import (
+    Error,
+    Layer,
+    Model,
+    Stream,
+    Summary,
+    TensorInfo,
+    UnsupportedError,
+    __version__,
+    instruction_set,
+    load,
+)
+
+__all__ = [
+    "Error",
+    "Layer",
+    "Model",
+    "Stream",
+    "Summary",
+    "TensorInfo",
+    "UnsupportedError",
+    "__version__",
+    "instruction_set",
+    "load",
+]

@@ -1,0 +1,109 @@
+#include "runnel/stream.h"
+
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "buffer.h"
+#include "graph/fail.h"
+#include "ports.h"
+
+namespace runnel::python {
+namespace {
+
+/// Marks a stream as in use while the GIL is released. The GIL itself guards the flag.
+class Claim {
+ public:
+  explicit Claim(bool& busy) : busy_(busy) {
+    if (busy) fail("this stream is in use by another thread; give each thread its own stream");
+    busy = true;
+  }
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+  ~Claim() { busy_ = false; }
+
+ private:
+  bool& busy_;
+};
+
+class PythonStream {
+ public:
+  explicit PythonStream(Stream stream)
+      : stream_(std::move(stream)), inputs_(stream_.inputs()), outputs_(stream_.outputs()) {}
+
+  const Stream& stream() const { return stream_; }
+
+  nb::dict step(nb::handle inputs) {
+    const Claim claim(busy_);
+    const nb::dict given = inputs_.checked(inputs);
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+      stream_.set_input(index, inputs_.read(given, index).view);
+    }
+    {
+      const nb::gil_scoped_release released;
+      if (const Status status = stream_.step(); status != Status::ok) fail("{}", describe(status));
+    }
+    nb::dict outputs;
+    const std::vector<TensorInfo>& infos = stream_.outputs();
+    for (size_t index = 0; index < infos.size(); ++index) {
+      const TensorInfo& info = infos[index];
+      outputs_.write(outputs, index, {info.type, info.shape, stream_.output_bytes(index).data()});
+    }
+    return outputs;
+  }
+
+  void reset() {
+    const Claim claim(busy_);
+    stream_.reset();
+  }
+
+  nb::bytes save() {
+    const Claim claim(busy_);
+    const std::vector<std::byte> saved = stream_.save();
+    return nb::bytes(saved.data(), saved.size());
+  }
+
+  void restore(nb::handle saved) {
+    const Claim claim(busy_);
+    stream_.restore(Buffer(saved, "saved state").bytes());
+  }
+
+  std::vector<double> profile(nb::handle steps) {
+    int count = 0;
+    if (!nb::try_cast(steps, count) || count < 1) {
+      fail("steps must be a positive integer, not {}", nb::repr(steps).c_str());
+    }
+    const Claim claim(busy_);
+    const nb::gil_scoped_release released;
+    return stream_.profile(count);
+  }
+
+ private:
+  Stream stream_;
+  Ports inputs_;
+  Ports outputs_;
+  bool busy_ = false;
+};
+
+}  // namespace
+
+nb::object to_python(Stream stream) { return nb::cast(PythonStream(std::move(stream))); }
+
+void bind_stream(nb::module_& module) {
+  using Self = const PythonStream&;
+  nb::class_<PythonStream>(module, "Stream", "A model with fixed shapes and its own state.")
+      .def_prop_ro("inputs", [](Self self) { return self.stream().inputs(); })
+      .def_prop_ro("outputs", [](Self self) { return self.stream().outputs(); })
+      .def("step", &PythonStream::step, nb::arg("inputs").none(),
+           "Advances the state. Takes and returns dicts of the tensors that are not state.")
+      .def("reset", &PythonStream::reset, "Returns to the initial state.")
+      .def("save", &PythonStream::save, "The state, as bytes for restore.")
+      .def("restore", &PythonStream::restore, nb::arg("saved").none(),
+           "Returns to a saved state. Refuses one that is damaged or from another model.")
+      .def(
+          "summary", [](Self self) { return self.stream().summary(); },
+          "What one step does and needs.")
+      .def("profile", &PythonStream::profile, nb::arg("steps").none() = 100,
+           "Seconds per step for each layer of summary(). Leaves the state as it was.");
+}
+
+}  // namespace runnel::python
