@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -38,6 +39,9 @@ struct SourceGraph {
   std::map<std::string, Weights, std::less<>> initializers;
   /// Each comes after the nodes that it reads. Model-local functions are already inlined.
   std::vector<SourceNode> nodes;
+  /// What the reader met and cannot represent, such as a string tensor, here or in a nested graph.
+  /// A graph with any is good only for `check_supported`, which lists them with the rest.
+  std::vector<std::string> unreadable;
 };
 
 struct SourceModel {
@@ -46,5 +50,27 @@ struct SourceModel {
   /// Of the file and its external data.
   Digest digest;
 };
+
+/// As `node "name" (Op)`. A node with no name goes by its first output.
+std::string describe(const SourceNode& node);
+const std::string& display_name(const SourceNode& node);
+
+/// The graphs among a node's attributes.
+std::vector<const SourceGraph*> bodies_of(const SourceNode& node);
+/// A node's inputs, and the names that its bodies take from outside.
+std::vector<std::string_view> names_read(const SourceNode& node);
+/// The names that a graph reads and does not define, each once.
+std::vector<std::string_view> captured_names(const SourceGraph& graph);
+
+struct NeededNode {
+  const SourceNode* node;
+  /// For each output, whether anything reads it.
+  std::vector<bool> wanted;
+};
+/// The nodes that the graph's outputs depend on, in order.
+std::vector<NeededNode> needed_nodes(const SourceGraph& graph);
+
+/// Puts each node after those that it reads. Throws on a cycle, or a name with two producers.
+void sort_nodes(SourceGraph& graph);
 
 }  // namespace runnel

@@ -1,0 +1,345 @@
+#include "formats/onnx_reader.h"
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_set>
+
+#include "formats/foreign_files.h"
+#include "formats/onnx_fields.h"
+#include "formats/onnx_tensor.h"
+#include "formats/onnx_value_info.h"
+#include "formats/protobuf.h"
+#include "graph/fail.h"
+#include "graph/limits.h"
+#include "graph/onnx_types.h"
+
+namespace runnel {
+namespace {
+
+namespace fields = onnx_fields;
+using protobuf::Field;
+using protobuf::for_each_field;
+using std::string_view;
+
+using Attributes = decltype(SourceNode::attributes);
+using Opsets = std::map<string_view, int>;
+
+string_view canonical_domain(string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+
+void read_opset(string_view message, Opsets& opsets) {
+  string_view domain;
+  int64_t version = 0;
+  for_each_field(message, [&](Field& field) {
+    if (field.number() == fields::Opset::domain) domain = canonical_domain(field.bytes());
+    if (field.number() == fields::Opset::version) version = field.integer();
+  });
+  opsets[domain] = static_cast<int>(std::clamp<int64_t>(version, 0, INT32_MAX));
+}
+
+/// A model-local function. Its body is read afresh at each call, under that call's names.
+struct LocalFunction {
+  std::vector<string_view> inputs, outputs, nodes, defaults;
+  Opsets opsets;
+  size_t byte_count = 0;
+};
+/// Domain, name and overload.
+using FunctionKey = std::tuple<string_view, string_view, string_view>;
+
+/// Where a message is being read: in the model itself, or in one call of a function.
+struct Context {
+  const Opsets* opsets = nullptr;
+  /// Makes the names inside a call unique. Empty outside any function.
+  std::string suffix;
+  std::string caller;
+  std::map<string_view, std::string> arguments;
+  Attributes attributes;
+
+  std::string rename(string_view name) const {
+    if (suffix.empty() || name.empty()) return std::string(name);
+    const auto argument = arguments.find(name);
+    return argument != arguments.end() ? argument->second : std::string(name) + suffix;
+  }
+};
+
+class ModelReader {
+ public:
+  explicit ModelReader(const std::optional<std::filesystem::path>& folder) : folder_(folder) {}
+
+  SourceModel read(string_view message) {
+    SourceModel model;
+    std::optional<string_view> graph;
+    for_each_field(message, [&](Field& field) {
+      switch (field.number()) {
+        case fields::Model::ir_version: field.integer(); break;
+        case fields::Model::graph: graph = field.bytes(); break;
+        case fields::Model::opset_import: read_opset(field.bytes(), opsets_); break;
+        case fields::Model::metadata: model.metadata.emplace(read_entry(field.bytes())); break;
+        case fields::Model::functions: read_function(field.bytes()); break;
+      }
+    });
+    if (!graph) fail("this is not an ONNX model: it holds no graph");
+    digest_ = digest_of(message);
+    model.graph = read_graph(*graph, Context{&opsets_}, 0);
+    model.graph.unreadable = std::move(unreadable_);
+    model.digest = digest_;
+    return model;
+  }
+
+ private:
+  void read_function(string_view message) {
+    LocalFunction function{.byte_count = message.size()};
+    string_view domain, name, overload;
+    for_each_field(message, [&](Field& field) {
+      switch (field.number()) {
+        case fields::Function::name: name = field.bytes(); break;
+        case fields::Function::domain: domain = canonical_domain(field.bytes()); break;
+        case fields::Function::overload: overload = field.bytes(); break;
+        case fields::Function::input: function.inputs.push_back(field.bytes()); break;
+        case fields::Function::output: function.outputs.push_back(field.bytes()); break;
+        case fields::Function::node: function.nodes.push_back(field.bytes()); break;
+        case fields::Function::default_attribute: function.defaults.push_back(field.bytes()); break;
+        case fields::Function::opset_import: read_opset(field.bytes(), function.opsets); break;
+      }
+    });
+    functions_[{domain, name, overload}] = std::move(function);
+  }
+
+  SourceGraph read_graph(string_view message, const Context& context, int depth) {
+    SourceGraph graph;
+    std::vector<DeclaredValue> inputs, outputs;
+    for_each_field(message, [&](Field& field) {
+      switch (field.number()) {
+        case fields::Graph::node: read_node(field.bytes(), context, depth, graph.nodes); break;
+        case fields::Graph::initializer: {
+          const StoredTensor stored(field.bytes());
+          graph.initializers[context.rename(stored.name())] = load(stored);
+          break;
+        }
+        case fields::Graph::input: inputs.push_back(read_value_info(field.bytes())); break;
+        case fields::Graph::output: outputs.push_back(read_value_info(field.bytes())); break;
+        case fields::Graph::sparse_initializer: unreadable_.push_back("sparse initializers"); break;
+      }
+    });
+    // A body takes its types from its arguments, so only the model's own declarations matter.
+    const bool is_model = depth == 0;
+    for (DeclaredValue& input : inputs) {
+      input.info.name = context.rename(input.info.name);
+      if (graph.initializers.contains(input.info.name)) continue;
+      if (is_model && !is_foreign("input", input) && !input.has_type) {
+        fail("input \"{}\" has no element type", input.info.name);
+      }
+      graph.inputs.push_back(std::move(input.info));
+    }
+    for (DeclaredValue& output : outputs) {
+      output.info.name = context.rename(output.info.name);
+      if (is_model) is_foreign("output", output);
+      graph.outputs.push_back(std::move(output.info));
+    }
+    sort_nodes(graph);
+    return graph;
+  }
+
+  /// Also records the value as unreadable.
+  bool is_foreign(string_view role, const DeclaredValue& value) {
+    if (value.foreign_type.empty()) return false;
+    unreadable_.push_back(
+        fmt::format("type {} ({} \"{}\")", value.foreign_type, role, value.info.name));
+    return true;
+  }
+
+  void read_node(string_view message, const Context& context, int depth,
+                 std::vector<SourceNode>& nodes) {
+    if (depth > limits::nesting) {
+      fail("graphs and functions nest deeper than the limit of {}", limits::nesting);
+    }
+    if (++node_count_ > limits::source_nodes) {
+      fail("the model has more nodes than the limit of {}", limits::source_nodes);
+    }
+    SourceNode node;
+    string_view overload;
+    for_each_field(message, [&](Field& field) {
+      switch (field.number()) {
+        case fields::Node::input: node.inputs.push_back(context.rename(field.bytes())); break;
+        case fields::Node::output: node.outputs.push_back(context.rename(field.bytes())); break;
+        case fields::Node::name: node.name = field.bytes(); break;
+        case fields::Node::op_type: node.op = field.bytes(); break;
+        case fields::Node::domain: node.domain = canonical_domain(field.bytes()); break;
+        case fields::Node::overload: overload = field.bytes(); break;
+        case fields::Node::attribute:
+          read_attribute(field.bytes(), context, depth, node.attributes);
+          break;
+      }
+    });
+    if (!context.caller.empty()) {
+      node.name = context.caller + "/" + (node.name.empty() ? node.op : node.name);
+      spend(std::ssize(node.name));
+    }
+    const auto function = functions_.find({node.domain, node.op, overload});
+    if (function != functions_.end()) return inline_call(node, function->second, depth + 1, nodes);
+    node.opset = opset_of(node, context);
+    nodes.push_back(std::move(node));
+  }
+
+  int opset_of(const SourceNode& node, const Context& context) const {
+    for (const Opsets* opsets : {context.opsets, &opsets_}) {
+      if (const auto found = opsets->find(node.domain); found != opsets->end())
+        return found->second;
+    }
+    if (node.domain.empty()) fail("the model names no ONNX opset; the file may be truncated");
+    return 0;
+  }
+
+  void inline_call(const SourceNode& call, const LocalFunction& function, int depth,
+                   std::vector<SourceNode>& nodes) {
+    if (call.inputs.size() > function.inputs.size() ||
+        call.outputs.size() > function.outputs.size()) {
+      fail("{}: it has more inputs or outputs than the function that it calls", describe(call));
+    }
+    spend(static_cast<int64_t>(function.byte_count));
+    Context context{&function.opsets, fmt::format("#{}", node_count_), display_name(call)};
+    for (size_t index = 0; index < function.inputs.size(); ++index) {
+      context.arguments[function.inputs[index]] =
+          index < call.inputs.size() ? call.inputs[index] : "";
+    }
+    Attributes attributes = call.attributes;
+    for (string_view fallback : function.defaults) {
+      read_attribute(fallback, context, depth, attributes);
+    }
+    context.attributes = std::move(attributes);
+
+    for (string_view node : function.nodes) read_node(node, context, depth, nodes);
+    for (size_t index = 0; index < call.outputs.size(); ++index) {
+      if (call.outputs[index].empty()) continue;
+      nodes.push_back({.name = context.caller,
+                       .op = "Identity",
+                       .opset = 1,
+                       .inputs = {context.rename(function.outputs[index])},
+                       .outputs = {call.outputs[index]}});
+    }
+  }
+
+  /// Leaves an attribute that is already there, which is how a call overrides a default.
+  void read_attribute(string_view message, const Context& context, int depth,
+                      Attributes& attributes) {
+    using Kind = fields::AttributeType;
+    string_view name, reference, bytes;
+    int64_t kind = Kind::undefined, integer = 0;
+    float real = 0;
+    std::vector<int64_t> integers;
+    std::vector<float> reals;
+    std::vector<std::string> texts;
+    for_each_field(message, [&](Field& field) {
+      switch (field.number()) {
+        case fields::Attribute::name: name = field.bytes(); break;
+        case fields::Attribute::type: kind = field.integer(); break;
+        case fields::Attribute::reference: reference = field.bytes(); break;
+        case fields::Attribute::real: real = field.scalar<float>(); break;
+        case fields::Attribute::integer: integer = field.integer(); break;
+        case fields::Attribute::text:
+        case fields::Attribute::tensor:
+        case fields::Attribute::graph:
+          // Some writers set every field, so an empty one must not hide the one in use.
+          if (const string_view found = field.bytes(); !found.empty()) bytes = found;
+          break;
+        case fields::Attribute::reals: field.append_to(reals); break;
+        case fields::Attribute::integers: field.append_to(integers); break;
+        case fields::Attribute::texts: texts.emplace_back(field.bytes()); break;
+      }
+    });
+    const auto keep = [&](Attribute value) { attributes.emplace(name, std::move(value)); };
+    if (!reference.empty()) {
+      const auto given = context.attributes.find(reference);
+      if (given != context.attributes.end()) keep(given->second);
+      return;
+    }
+    switch (kind) {
+      case Kind::undefined: fail("attribute \"{}\" has no type", name);
+      case Kind::real: return keep(real);
+      case Kind::integer: return keep(integer);
+      case Kind::text: return keep(std::string(bytes));
+      case Kind::tensor: return keep(load(StoredTensor(bytes)));
+      case Kind::graph:
+        return keep(std::make_shared<const SourceGraph>(read_graph(bytes, context, depth + 1)));
+      case Kind::reals: return keep(std::move(reals));
+      case Kind::integers: return keep(std::move(integers));
+      case Kind::texts: return keep(std::move(texts));
+      default: unreadable_.push_back(fmt::format("attribute \"{}\"", name));
+    }
+  }
+
+  Weights load(const StoredTensor& stored) {
+    const auto place = [&] { return fmt::format("tensor \"{}\"", stored.name()); };
+    if (stored.type_code() != 0 && !type_numbered(stored.type_code())) {
+      unreadable_.push_back(
+          fmt::format("type {} ({})", name_of_type_numbered(stored.type_code()), place()));
+      return {};
+    }
+    return located(place, [&] {
+      spend(stored.byte_count());
+      Weights weights(stored.load(folder_));
+      if (stored.is_external()) digest_ = combine(digest_, weights.digest);
+      return weights;
+    });
+  }
+
+  void spend(int64_t bytes) {
+    byte_count_ += bytes;
+    if (byte_count_ > limits::weight_bytes) {
+      fail("the model is larger than the limit of {} GiB", limits::weight_bytes >> 30);
+    }
+  }
+
+  const std::optional<std::filesystem::path>& folder_;
+  Opsets opsets_;
+  std::map<FunctionKey, LocalFunction> functions_;
+  std::vector<std::string> unreadable_;
+  Digest digest_;
+  int64_t node_count_ = 0;
+  int64_t byte_count_ = 0;
+};
+
+void check_names(const SourceGraph& graph) {
+  if (graph.outputs.empty()) fail("the model has no outputs");
+  std::unordered_set<string_view> inputs;
+  for (const TensorInfo& input : graph.inputs) {
+    if (!inputs.insert(input.name).second) fail("two inputs are named \"{}\"", input.name);
+  }
+  const std::vector<string_view> undefined = captured_names(graph);
+  if (undefined.empty() || !graph.unreadable.empty()) return;
+  for (const SourceNode& node : graph.nodes) {
+    if (std::ranges::count(names_read(node), undefined[0]) > 0) {
+      fail("{}: it reads \"{}\", which nothing produces", describe(node), undefined[0]);
+    }
+  }
+  fail("nothing produces output \"{}\"", undefined[0]);
+}
+
+template <class Read>
+auto read_message(string_view what, Read read) {
+  try {
+    return read();
+  } catch (const protobuf::Malformed& malformed) {
+    if (malformed.is_truncated) fail("the file is truncated, or is not an ONNX {}", what);
+    fail("the file is damaged, or is not an ONNX {}", what);
+  }
+}
+
+}  // namespace
+
+SourceModel read_onnx(std::span<const std::byte> bytes,
+                      const std::optional<std::filesystem::path>& folder) {
+  const string_view message = protobuf::as_text(bytes);
+  refuse_foreign_file(message);
+  SourceModel model = read_message("model", [&] { return ModelReader(folder).read(message); });
+  check_names(model.graph);
+  return model;
+}
+
+Tensor read_onnx_tensor(std::span<const std::byte> bytes) {
+  return read_message("tensor", [&] {
+    const StoredTensor stored(protobuf::as_text(bytes));
+    return located([] { return "ONNX tensor"; }, [&] { return stored.load({}); });
+  });
+}
+
+}  // namespace runnel

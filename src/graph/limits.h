@@ -1,0 +1,21 @@
+// Model files are untrusted. These bounds lie well above real use, and keep the time and memory
+// that a hostile file can take finite. docs/operators.md lists them.
+#pragma once
+
+#include <cstdint>
+
+namespace runnel::limits {
+
+/// Nodes in a file, counting nested graphs and each call of a function.
+constexpr int64_t source_nodes = 1'000'000;
+/// Graphs within graphs, and functions that call functions.
+constexpr int nesting = 32;
+/// Bytes of weights, counting external data and each call of a function.
+constexpr int64_t weight_bytes = int64_t{8} << 30;
+/// Operators expanded, and primitives built, for one plan: every unrolled iteration counts.
+constexpr int64_t expanded_nodes = 2'000'000;
+constexpr int64_t trip_count = 10'000'000;
+/// Elements of a table that the compiler works out itself: a range, a window, resampling weights.
+constexpr int64_t table_size = int64_t{1} << 26;
+
+}  // namespace runnel::limits
