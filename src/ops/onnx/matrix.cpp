@@ -1,0 +1,69 @@
+#include "ops/onnx/matrix.h"
+
+#include "ops/onnx/compose.h"
+
+namespace runnel::onnx {
+
+Value multiply_inputs(const Call& call, Value a, size_t left, Value b, size_t right) {
+  call.input_of_rank(left, 1);
+  call.input_of_rank(right, 1);
+  const int64_t depth = b.dim(b.rank() == 1 ? 0 : -2);
+  if (a.dim(-1) != depth) {
+    fail("input \"{}\" has {} features, but \"{}\" expects {}", call.input_name(left), a.dim(-1),
+         call.input_name(right), depth);
+  }
+  return matmul(a, b);
+}
+
+namespace {
+
+/// Other integers wrap round alike when they are multiplied as int64 and cast back.
+Value multipliable(Value x) {
+  return is_floating(x.type()) || x.type() == DataType::int32 ? x : cast(x, DataType::int64);
+}
+
+Operands matrix_product(const Call& call) {
+  const Value a = call.input(0), b = call.input(1);
+  return {cast(multiply_inputs(call, multipliable(a), 0, multipliable(b), 1), a.type())};
+}
+
+Value scaled(Value x, float factor) {
+  if (factor == 1) return x;
+  if (is_floating(x.type())) return x * factor;
+  return cast(cast(x, DataType::float64) * factor, x.type());
+}
+
+Operands general_product(const Call& call) {
+  Value a = call.input(0), b = call.input_of_rank(1, 2, 2);
+  if (call.flag("transA") && a.rank() > 1) a = move_axis(a, a.rank() - 2, a.rank() - 1);
+  if (call.flag("transB")) b = transpose(b, {1, 0});
+  const Value ab = cast(multiply_inputs(call, multipliable(a), 0, multipliable(b), 1), a.type());
+  const Value y = scaled(ab, call.real("alpha", 1));
+  const float beta = call.real("beta", 1);
+  if (!call.has_input(2) || beta == 0) return {y};
+  const Value c = call.input(2);
+  if (broadcast_shapes(y.shape(), c.shape()) != y.shape()) {
+    fail("input \"{}\" has shape {}, which is larger than the product's {}", call.input_name(2),
+         to_string(c.shape()), to_string(y.shape()));
+  }
+  return {y + scaled(c, beta)};
+}
+
+Operands einstein_sum(const Call& call) {
+  Values operands = call.inputs();
+  for (Value& operand : operands) operand = multipliable(operand);
+  return {cast(einsum(call.attribute<std::string>("equation"), operands), call.input(0).type())};
+}
+
+constexpr Operator operators[] = {
+    {"Einsum", einstein_sum, Operator::any_number, "equation",
+     "Operands are contracted from left to right."},
+    {"Gemm", general_product, 3, "alpha beta transA transB"},
+    {"MatMul", matrix_product, 2},
+};
+
+}  // namespace
+
+Family matrix_family() { return {"Matrix products", operators}; }
+
+}  // namespace runnel::onnx

@@ -1,0 +1,107 @@
+#include "ops/onnx/operators.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "graph/fail.h"
+#include "graph/onnx_types.h"
+#include "ops/onnx/compose.h"
+
+namespace runnel::onnx {
+namespace {
+
+constexpr Operator control_operators[] = {
+    {"If", nullptr, 1, "then_branch else_branch",
+     "A condition on run-time data needs branches that give tensors of the same shapes."},
+    {"Loop", nullptr, Operator::any_number, "body",
+     "A condition on run-time data needs a trip count, and allows no scan outputs."},
+    {"Scan", nullptr, Operator::any_number,
+     "body num_scan_inputs directions scan_input_axes scan_input_directions scan_output_axes "
+     "scan_output_directions",
+     "Opset 8's `sequence_lens` is refused."},
+};
+
+/// Why an attribute is not honoured, if it is not.
+std::optional<std::string> refusal(const Operator& op, const std::string& name,
+                                   const Attribute& value) {
+  for (std::string_view honoured : split_text(op.attributes, ' ')) {
+    if (honoured == name) return {};
+    if (!honoured.starts_with(name) || honoured[name.size()] != '=') continue;
+    const std::string_view choices = honoured.substr(name.size() + 1);
+    const auto* integer = std::get_if<int64_t>(&value);
+    const auto* text = std::get_if<std::string>(&value);
+    // The definition reports an attribute of the wrong type.
+    if (!integer && !text) return {};
+    if (integer && choices == "TYPE") {
+      if (*integer == 0 || type_numbered(*integer)) return {};
+      return fmt::format("type {} in {}", name_of_type_numbered(*integer), op.name);
+    }
+    const std::string given = text ? *text : std::to_string(*integer);
+    if (std::ranges::count(split_text(choices, '|'), given) > 0) return {};
+    return fmt::format("{}={} in {}", name, given, op.name);
+  }
+  return fmt::format("attribute \"{}\" of {}", name, op.name);
+}
+
+}  // namespace
+
+std::span<const Family> families() {
+  static const Family all[] = {
+      recurrent_family(),  matrix_family(),        convolution_family(),
+      pooling_family(),    normalisation_family(), activation_family(),
+      arithmetic_family(), reduction_family(),     layout_family(),
+      indexing_family(),   resize_family(),        fourier_family(),
+      generator_family(),  quantised_family(),     {"Control flow", control_operators},
+      sequence_family()};
+  return all;
+}
+
+std::span<const std::string_view> redefined_operators() {
+  static constexpr std::string_view names[] = {
+      "DFT", "GroupNormalization", "HammingWindow", "LogSoftmax", "Resize", "Scan", "Softmax"};
+  return names;
+}
+
+const Operator* find_operator(const SourceNode& node) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Operator*> table;
+    for (const Family& family : families()) {
+      for (const Operator& op : family.operators) table[op.name] = &op;
+    }
+    return table;
+  }();
+  const auto found = by_name.find(node.op);
+  return found == by_name.end() || !node.domain.empty() ? nullptr : found->second;
+}
+
+std::vector<std::string> unsupported_features(const SourceNode& node) {
+  const Operator* op = find_operator(node);
+  if (!op)
+    return {fmt::format("operator {}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op)};
+  std::vector<std::string> features;
+  if (node.opset > newest_opset && std::ranges::count(redefined_operators(), op->name) > 0) {
+    features.push_back(
+        fmt::format("{} in opset {}, which is newer than {}", op->name, node.opset, newest_opset));
+  }
+  if (std::ssize(node.inputs) > op->max_inputs) {
+    features.push_back(fmt::format("{} with {} inputs", op->name, node.inputs.size()));
+  }
+  for (const auto& [name, value] : node.attributes) {
+    if (auto reason = refusal(*op, name, value)) features.push_back(std::move(*reason));
+  }
+  return features;
+}
+
+Operands expand(const Operator& op, const Call& call) {
+  Operands outputs = op.define(call);
+  if (op.typed_like != Operator::no_input && call.has_input(op.typed_like) &&
+      call.operand(op.typed_like).is_float16) {
+    for (Operand& output : outputs) {
+      output.is_float16 =
+          output.sequence || (output.tensor && output.tensor.type() == DataType::float32);
+    }
+  }
+  return outputs;
+}
+
+}  // namespace runnel::onnx

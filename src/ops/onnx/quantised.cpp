@@ -1,0 +1,146 @@
+// ONNX's quantised operators, spelled out exactly in casts, maps and int32 products.
+#include "ops/onnx/compose.h"
+#include "ops/onnx/matrix.h"
+#include "ops/onnx/windows.h"
+
+namespace runnel::onnx {
+namespace {
+
+/// A scale or zero point, shaped to broadcast over x: per tensor, along `axis`, or as it stands.
+Value parameter(const Call& call, size_t index, Value x, int axis) {
+  const Value given = call.input(index);
+  if (given.size() == 1) return reshape(given, {});
+  if (given.rank() > 1) return given;
+  axis = resolve_axis(axis, x.rank());
+  return align_to_axis(vector_input(call, index, x.dim(axis), "channels"), axis, x.rank());
+}
+
+/// The same for QuantizeLinear and DequantizeLinear, where one may also serve a block of an axis.
+Value linear_parameter(const Call& call, size_t index, Value x) {
+  const int64_t block = call.integer("block_size", 0);
+  if (call.input(index).size() == 1) return call.scalar_input(index);
+  const int axis = call.axis(x.rank(), 1);
+  if (block == 0) {
+    call.input_of_rank(index, 1, 1);
+    return parameter(call, index, x, axis);
+  }
+  const Value given = call.input(index);
+  Shape expected = x.shape();
+  if (block > 0 && block <= INT32_MAX) expected[axis] = divide_up(x.dim(axis), block);
+  if (block < 0 || block > INT32_MAX || given.shape() != expected) {
+    fail("input \"{}\" has shape {}, which does not cover {} in blocks of {}",
+         call.input_name(index), to_string(given.shape()), to_string(x.shape()), block);
+  }
+  return slice(repeat_elements(given, axis, block), axis, 0, x.dim(axis));
+}
+
+/// Rounds a number of steps, and moves it by the zero point, whose type the result has.
+Value to_integers(Value steps, Value zero_point) {
+  if (is_floating(zero_point.type()) || zero_point.type() == DataType::boolean) {
+    fail("cannot quantise to {}", name_of(zero_point.type()));
+  }
+  return saturate(map(Function::round, steps) + cast(zero_point, steps.type()), zero_point.type());
+}
+
+Operands quantise(const Call& call) {
+  const Value x = call.input(0);
+  const DataType precision = call.type("precision", call.declared_type(1));
+  const DataType working = precision == DataType::float32 || precision == DataType::float16
+                               ? DataType::float32
+                               : DataType::float64;
+  const auto rounded = [&](Value value) {
+    return cast(is_floating(precision) ? cast(value, precision) : value, working);
+  };
+  const Value steps = rounded(rounded(x) / rounded(linear_parameter(call, 1, x)));
+  const Value zero_point =
+      call.has_input(2) ? linear_parameter(call, 2, x)
+                        : filled(call.graph(), call.type("output_dtype", DataType::uint8), {}, 0);
+  if (call.type("output_dtype", zero_point.type()) != zero_point.type()) {
+    fail("output_dtype is not the zero point's type, {}", name_of(zero_point.type()));
+  }
+  return {to_integers(steps, zero_point)};
+}
+
+Operands dequantise(const Call& call) {
+  const Value x = call.input(0);
+  const Value scale = cast(linear_parameter(call, 1, x), DataType::float32);
+  Value steps = cast(x, DataType::float32);
+  if (call.has_input(2)) steps = steps - cast(linear_parameter(call, 2, x), DataType::float32);
+  return {cast(steps * scale, call.type("output_dtype", call.declared_type(1)))};
+}
+
+Operands quantise_dynamically(const Call& call) {
+  const Value x = call.floating_input(0);
+  const auto bound = [&](Reduction reduction, Function with_zero) {
+    return map(with_zero, reshape(reduce(reduction, x, axis_range(0, x.rank())), {}), 0);
+  };
+  const Value low = bound(Reduction::min, Function::min);
+  const Value high = bound(Reduction::max, Function::max);
+  // Silence has no range; ONNX Runtime gives it a scale of 1.
+  const Value scale =
+      select(map(Function::equal, low, high), scalar_like(x, 1), (high - low) / 255);
+  const Value zero_point = saturate(map(Function::round, -low / scale), DataType::uint8);
+  return {to_integers(x / scale, zero_point), scale, zero_point};
+}
+
+/// Input `index` as int32, less its zero point, which may vary along `axis`.
+Value centred(const Call& call, size_t index, size_t zero_point_index, int axis) {
+  const Value x = cast(index_input(call, index), DataType::int32);
+  if (!call.has_input(zero_point_index)) return x;
+  return x - cast(parameter(call, zero_point_index, x, axis), DataType::int32);
+}
+
+constexpr int row_axis = -2, column_axis = -1, filter_axis = 0, channel_axis = 1;
+
+Operands integer_product(const Call& call) {
+  return {
+      multiply_inputs(call, centred(call, 0, 2, row_axis), 0, centred(call, 1, 3, column_axis), 1)};
+}
+
+Operands integer_convolution(const Call& call) {
+  return {convolve_inputs(call, centred(call, 0, 2, channel_axis), centred(call, 1, 3, filter_axis),
+                          1)};
+}
+
+/// The inputs of QLinearMatMul and QLinearConv.
+enum Input { left, left_scale, left_zero, right, right_scale, right_zero, scale, zero, bias };
+
+Value requantise(const Call& call, Value sums, Value sum_scale) {
+  const Value steps = cast(sums, DataType::float32) * (sum_scale / call.scalar_input(scale));
+  return to_integers(steps, call.scalar_input(zero));
+}
+
+Operands quantised_product(const Call& call) {
+  const Value sums = multiply_inputs(call, centred(call, left, left_zero, row_axis), left,
+                                     centred(call, right, right_zero, column_axis), right);
+  return {requantise(call, sums,
+                     parameter(call, left_scale, sums, row_axis) *
+                         parameter(call, right_scale, sums, column_axis))};
+}
+
+Operands quantised_convolution(const Call& call) {
+  Value sums = convolve_inputs(call, centred(call, left, left_zero, channel_axis),
+                               centred(call, right, right_zero, filter_axis), right);
+  if (call.has_input(bias)) sums = sums + parameter(call, bias, sums, channel_axis);
+  return {
+      requantise(call, sums,
+                 call.scalar_input(left_scale) * parameter(call, right_scale, sums, channel_axis))};
+}
+
+constexpr Operator operators[] = {
+    {"ConvInteger", integer_convolution, 4, convolution_attributes},
+    {"DequantizeLinear", dequantise, 3, "axis block_size output_dtype=TYPE", "",
+     Operator::no_input},
+    {"DynamicQuantizeLinear", quantise_dynamically, 1},
+    {"MatMulInteger", integer_product, 4},
+    {"QLinearConv", quantised_convolution, 9, convolution_attributes},
+    {"QLinearMatMul", quantised_product, 8},
+    {"QuantizeLinear", quantise, 3, "axis block_size output_dtype=TYPE precision=TYPE saturate",
+     "`saturate` concerns only 8-bit floats, which are refused."},
+};
+
+}  // namespace
+
+Family quantised_family() { return {"Quantised operators", operators}; }
+
+}  // namespace runnel::onnx
