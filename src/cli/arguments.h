@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "runnel/model.h"
+
+namespace runnel::cli {
+
+/// The command line itself is wrong, whatever its files hold: exit status 2.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// What every command takes, as typed.
+struct ModelArguments {
+  std::filesystem::path model;
+  std::vector<std::string> shapes;
+  std::vector<std::string> constants;
+  std::vector<std::string> state;
+  bool no_optimise = false;
+  bool json = false;
+};
+
+Options to_options(const ModelArguments& arguments);
+
+}  // namespace runnel::cli

@@ -1,0 +1,117 @@
+#include <algorithm>
+
+#include "cli/commands/commands.h"
+#include "cli/formats/json.h"
+#include "cli/outputs.h"
+#include "cli/table.h"
+
+namespace runnel::cli {
+namespace {
+
+std::vector<TensorInfo> select(std::vector<TensorInfo> outputs, const RunArguments& arguments) {
+  const std::vector<std::string>& names = arguments.selected;
+  for (const std::string& name : names) position_of(outputs, name, "output");
+  std::erase_if(outputs, [&](const TensorInfo& output) {
+    return !names.empty() && std::ranges::find(names, output.name) == names.end();
+  });
+  check_output_count(arguments.output, outputs.size());
+  return outputs;
+}
+
+/// Only state may be left out, and what no array fixes needs a shape.
+void check_complete(const Model& model, const Options& options, const Inputs& inputs) {
+  for (const TensorInfo& input : model.inputs()) {
+    const std::string& name = input.name;
+    if (inputs.arrays.contains(name)) continue;
+    if (!inputs.audio.contains(name) && !options.state.contains(name)) {
+      fail("input \"{0}\" is missing; give -i {0}=FILE, --const {0}=VALUE or --state {0}=OUTPUT",
+           name);
+    }
+    if (is_open(input)) {
+      fail("input \"{0}\" has the open shape {1}; fix it with --shape {0}=SIZE,SIZE,...", name,
+           to_string(input.shape));
+    }
+  }
+}
+
+Outputs run_once(const Model& model, Tensors arrays, const RunArguments& arguments) {
+  if (arguments.hop) throw UsageError("--hop needs an audio input");
+  const std::vector<TensorInfo> selected = select(model.outputs(), arguments);
+  for (const TensorInfo& input : model.inputs()) {
+    if (!arrays.contains(input.name)) arrays[input.name] = Tensor(input.type, input.shape);
+  }
+  const Tensors results = model.run(arrays);
+  Outputs outputs;
+  for (const TensorInfo& output : selected) {
+    outputs.recordings.emplace_back(output.name, results.at(output.name));
+  }
+  return outputs;
+}
+
+Outputs run_frames(const Model& model, const Inputs& inputs, const RunArguments& arguments) {
+  Stream stream = model.stream();
+  Outputs outputs;
+  for (const TensorInfo& output : select(stream.outputs(), arguments)) {
+    outputs.recordings.emplace_back(output);
+  }
+  outputs.audio = run_audio(stream, inputs, {arguments.rate, arguments.hop}, outputs.recordings);
+  return outputs;
+}
+
+Outputs compute(const RunArguments& arguments, Options options) {
+  Model model = Model::load(arguments.model, options);
+  const Inputs inputs = read_inputs(arguments.inputs, model, options);
+  check_complete(model, options, inputs);
+  if (inputs.audio.empty()) return run_once(model, inputs.arrays, arguments);
+  if (!inputs.arrays.empty()) {
+    fix_shapes(options, inputs.arrays);
+    model = Model::load(arguments.model, options);
+  }
+  return run_frames(model, inputs, arguments);
+}
+
+void report_json(const Outputs& outputs, const std::filesystem::path& file) {
+  Json report = Json::object();
+  if (const auto& audio = outputs.audio) {
+    report = {{"rate", audio->rate},
+              {"hop", audio->hop},
+              {"frames", audio->frames},
+              {"microseconds_per_frame", audio->microseconds_per_frame}};
+  }
+  if (file.empty()) {
+    print_json(report, outputs.recordings);
+    return;
+  }
+  report["file"] = file.string();
+  for (const Recording& output : outputs.recordings)
+    report["shapes"][output.name()] = output.shape();
+  print_json(report);
+}
+
+void report_text(const Outputs& outputs, const std::filesystem::path& file) {
+  if (file.empty()) {
+    print_outputs(outputs);
+  } else {
+    for (const Recording& output : outputs.recordings) {
+      fmt::print("wrote {} {} {} to {}\n", printable(output.name()), name_of(output.type()),
+                 to_string(output.shape()), printable(file.string()));
+    }
+  }
+  if (const auto& audio = outputs.audio) {
+    fmt::print("{} frames, one every {} samples at {} Hz; {:.1f} µs per frame\n", audio->frames,
+               audio->hop, audio->rate, audio->microseconds_per_frame);
+  }
+}
+
+}  // namespace
+
+void run(const RunArguments& arguments) {
+  const std::filesystem::path& file = arguments.output;
+  Options options = to_options(arguments);
+  if (!file.empty()) check_output_path(file);
+  const Outputs outputs = compute(arguments, std::move(options));
+  if (!file.empty()) write_outputs(file, outputs, arguments.rate);
+  (arguments.json ? report_json : report_text)(outputs, file);
+}
+
+}  // namespace runnel::cli

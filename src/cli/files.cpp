@@ -1,0 +1,72 @@
+#include "cli/files.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <cstring>
+
+namespace runnel::cli {
+namespace {
+
+[[noreturn]] void fail_to(std::string_view action) {
+  fail("cannot {}: {}", action, std::strerror(errno));
+}
+
+}  // namespace
+
+std::string extension_of(const std::filesystem::path& path) {
+  std::string extension = path.extension().string();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  return extension;
+}
+
+File open_file(const std::filesystem::path& path, const char* mode) {
+  File file(std::fopen(path.c_str(), mode));
+  if (!file) fail_to("open it");
+  return file;
+}
+
+File temporary_file() {
+  File file(std::tmpfile());
+  if (!file) fail_to("make a temporary file");
+  return file;
+}
+
+std::vector<std::byte> read_file(const std::filesystem::path& path) {
+  constexpr size_t block = 1 << 16;
+  const File file = open_file(path, "rb");
+  std::vector<std::byte> bytes;
+  while (std::feof(file.get()) == 0) {
+    const size_t size = bytes.size();
+    bytes.resize(size + block);
+    bytes.resize(size + std::fread(&bytes[size], 1, block, file.get()));
+    if (std::ferror(file.get()) != 0) fail_to("read it");
+  }
+  return bytes;
+}
+
+void write_bytes(std::FILE* file, std::span<const std::byte> bytes) {
+  if (!bytes.empty() && std::fwrite(bytes.data(), bytes.size(), 1, file) != 1) fail_to("write");
+}
+
+void flush(std::FILE* file) {
+  if (std::fflush(file) != 0) fail_to("write");
+}
+
+void replace_file(const std::filesystem::path& path,
+                  const std::function<void(const std::filesystem::path&)>& write) {
+  // In the same folder, because a rename is atomic only within one file system.
+  const auto partial = path.parent_path() / fmt::format(".runnel-{}.partial", getpid());
+  try {
+    write(partial);
+    if (std::rename(partial.c_str(), path.c_str()) != 0) fail_to("replace it");
+  } catch (...) {
+    std::remove(partial.c_str());
+    throw;
+  }
+}
+
+}  // namespace runnel::cli

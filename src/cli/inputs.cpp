@@ -1,0 +1,120 @@
+#include "cli/inputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/arguments.h"
+#include "cli/files.h"
+#include "cli/formats/npy.h"
+#include "cli/formats/npz.h"
+#include "formats/onnx_reader.h"
+
+namespace runnel::cli {
+namespace {
+
+class InputReader {
+ public:
+  InputReader(const Model& model, const Options& options) : model_(model), options_(options) {}
+
+  void read(const std::string& argument) {
+    // A path may hold '=' too, so an argument that is a file is never split.
+    std::error_code not_a_file;
+    const size_t equals = argument.find('=');
+    const bool is_named =
+        equals != std::string::npos && !std::filesystem::exists(argument, not_a_file);
+    const std::string name = is_named ? argument.substr(0, equals) : "";
+    const std::filesystem::path path = is_named ? argument.substr(equals + 1) : argument;
+    in_file(path, [&] { read_file_for(name, path); });
+  }
+
+  Inputs finish() { return std::move(inputs_); }
+
+ private:
+  void read_file_for(const std::string& name, const std::filesystem::path& path) {
+    const std::string extension = extension_of(path);
+    if (extension == ".npz") {
+      add_archive(name, read_npz(path));
+    } else if (extension == ".npy") {
+      add_array(name, read_npy(read_file(path)));
+    } else if (extension == ".pb") {
+      add_array(name, read_onnx_tensor(read_file(path)));
+    } else {
+      inputs_.audio[claim(name).name] = path;
+    }
+  }
+
+  void add_archive(const std::string& name, const Tensors& arrays) {
+    if (name.empty()) {
+      for (const auto& [member, array] : arrays) add_array(member, array);
+    } else if (arrays.contains(name) || arrays.size() == 1) {
+      add_array(name, arrays.contains(name) ? arrays.at(name) : arrays.begin()->second);
+    } else {
+      fail("the archive holds {} arrays, and none is named \"{}\"", arrays.size(), name);
+    }
+  }
+
+  void add_array(const std::string& name, const Tensor& array) {
+    const TensorInfo& input = claim(name);
+    const bool narrows = array.type() == DataType::float64 && input.type == DataType::float32;
+    inputs_.arrays[input.name] = narrows ? array.cast(input.type) : array;
+  }
+
+  const TensorInfo& claim(const std::string& name) {
+    if (options_.constants.contains(name)) {
+      throw UsageError(fmt::format("input \"{}\" is given by both -i and --const", name));
+    }
+    const std::vector<TensorInfo>& all = model_.inputs();
+    const TensorInfo& input = name.empty() ? only_input() : all[position_of(all, name, "input")];
+    if (inputs_.arrays.contains(input.name) || inputs_.audio.contains(input.name)) {
+      throw UsageError(fmt::format("input \"{}\" is given twice", input.name));
+    }
+    return input;
+  }
+
+  const TensorInfo& only_input() const {
+    const auto is_fed = [&](const TensorInfo& info) { return !options_.state.contains(info.name); };
+    const auto count = std::ranges::count_if(model_.inputs(), is_fed);
+    if (count != 1) fail("the model has {} inputs, so name this one: -i NAME=FILE", count);
+    return *std::ranges::find_if(model_.inputs(), is_fed);
+  }
+
+  const Model& model_;
+  const Options& options_;
+  Inputs inputs_;
+};
+
+}  // namespace
+
+Inputs read_inputs(const std::vector<std::string>& arguments, const Model& model,
+                   const Options& options) {
+  InputReader reader(model, options);
+  for (const std::string& argument : arguments) reader.read(argument);
+  return reader.finish();
+}
+
+void fix_shapes(Options& options, const Tensors& arrays) {
+  for (const auto& [name, array] : arrays) options.shapes.emplace(name, array.shape());
+}
+
+void set_inputs(Stream& stream, const Tensors& arrays) {
+  for (const auto& [name, array] : arrays) {
+    stream.set_input(position_of(stream.inputs(), name, "stream input"), array.view());
+  }
+}
+
+size_t position_of(const std::vector<TensorInfo>& infos, std::string_view name,
+                   std::string_view kind) {
+  std::vector<std::string> choices;
+  for (const TensorInfo& info : infos) {
+    if (info.name == name) return choices.size();
+    choices.push_back(fmt::format("\"{}\"", info.name));
+  }
+  fail("there is no {0} \"{1}\"; the {0}s are [{2}]", kind, name, fmt::join(choices, ", "));
+}
+
+bool is_open(const TensorInfo& info) {
+  return !info.has_rank || std::ranges::any_of(info.shape, [](int64_t size) { return size < 0; });
+}
+
+}  // namespace runnel::cli

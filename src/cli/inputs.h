@@ -1,0 +1,37 @@
+// The files that -i names, matched to a model's inputs.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runnel/model.h"
+
+namespace runnel::cli {
+
+struct Inputs {
+  /// A float64 array for a float32 input is already converted.
+  Tensors arrays;
+  /// Left unread, to be streamed.
+  std::map<std::string, std::filesystem::path> audio;
+};
+
+/// Each argument is NAME=FILE, or a FILE alone: a .npz that names its arrays, or any file for a
+/// model with one input besides its state.
+Inputs read_inputs(const std::vector<std::string>& arguments, const Model& model,
+                   const Options& options);
+
+/// Lets the arrays fix the shapes that the options leave open.
+void fix_shapes(Options& options, const Tensors& arrays);
+
+/// Copies each array into the stream's input of that name.
+void set_inputs(Stream& stream, const Tensors& arrays);
+
+/// Throws, listing the choices, unless one of `infos` has this name. `kind` is "input" or "output".
+size_t position_of(const std::vector<TensorInfo>& infos, std::string_view name,
+                   std::string_view kind);
+
+bool is_open(const TensorInfo& info);
+
+}  // namespace runnel::cli

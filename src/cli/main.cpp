@@ -1,0 +1,103 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <limits>
+
+#include "cli/commands/commands.h"
+#include "cli/files.h"
+#include "cli/table.h"
+
+namespace runnel::cli {
+namespace {
+
+constexpr int bad_model_or_input = 1;
+constexpr int bad_usage = 2;
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* job, ModelArguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, job);
+  command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
+  command.add_option("--shape", arguments.shapes, "Fix an input's shape")->type_name("NAME=1,576");
+  command.add_option("--const", arguments.constants, "Fix an input's value")
+      ->type_name("NAME=16000");
+  command.add_option("--state", arguments.state, "Feed an output back to an input, from zeros")
+      ->type_name("INPUT=OUTPUT");
+  command.add_flag("--no-optimise", arguments.no_optimise, "Run each operator on its own");
+  command.add_flag("--json", arguments.json, "Print JSON");
+  return command;
+}
+
+void add_run(CLI::App& app, RunArguments& arguments) {
+  const CLI::Range positive(1, std::numeric_limits<int>::max(), "POSITIVE");
+  CLI::App& command = add_command(app, "run", "Run a model on arrays or audio", arguments);
+  command.add_option("-i,--input", arguments.inputs, "A .npy, .npz, .pb or audio file")
+      ->type_name("NAME=FILE");
+  command.add_option("-o,--output", arguments.output, "A .npz, .npy, .json or .wav file")
+      ->type_name("FILE");
+  command.add_option("--select", arguments.selected, "Keep only this output")->type_name("NAME");
+  command.add_option("--rate", arguments.rate, "Resample audio to this rate, in Hz")
+      ->check(positive);
+  command.add_option("--hop", arguments.hop, "New samples per frame (default: the whole frame)")
+      ->check(positive);
+  command.callback([&arguments] { run(arguments); });
+}
+
+void add_inspect(CLI::App& app, ModelArguments& arguments) {
+  add_command(app, "inspect", "Show a model's inputs, outputs, layers and memory", arguments)
+      .callback([&arguments] { inspect(arguments); });
+}
+
+void add_bench(CLI::App& app, BenchArguments& arguments) {
+  CLI::App& command = add_command(app, "bench", "Time a model's step", arguments);
+  command.add_option("-i,--input", arguments.inputs, "A .npy, .npz or .pb file, in place of noise")
+      ->type_name("NAME=FILE");
+  command.add_option("--seconds", arguments.seconds, "How long to measure (default: 1)")
+      ->check(CLI::Range(0.0, 3600.0));
+  command.add_flag("--profile", arguments.profile, "Also time each layer");
+  command.callback([&arguments] { bench(arguments); });
+}
+
+void dispatch(int argc, char** argv) {
+  CLI::App app("Runs small streaming recurrent networks.", "runnel");
+  app.set_version_flag("--version", fmt::format("runnel {}", version()));
+  app.require_subcommand(0, 1);
+  RunArguments run_arguments;
+  ModelArguments inspect_arguments;
+  BenchArguments bench_arguments;
+  add_run(app, run_arguments);
+  add_inspect(app, inspect_arguments);
+  add_bench(app, bench_arguments);
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw UsageError("name a command: run, inspect or bench");
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  flush(stdout);
+}
+
+int report(int status, std::string_view message) {
+  const char* hint = status == bad_usage ? "Add --help to see the options.\n" : "";
+  std::fputs(fmt::format("error: {}\n{}", printable(message, Newlines::keep), hint).c_str(),
+             stderr);
+  return status;
+}
+
+}  // namespace
+}  // namespace runnel::cli
+
+int main(int argc, char** argv) {
+  using namespace runnel::cli;
+  try {
+    dispatch(argc, argv);
+    return 0;
+  } catch (const UsageError& error) {
+    return report(bad_usage, error.what());
+  } catch (const std::bad_alloc&) {
+    return report(bad_model_or_input, "out of memory");
+  } catch (const std::exception& error) {
+    return report(bad_model_or_input, error.what());
+  }
+}
