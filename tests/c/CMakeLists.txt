@@ -1,0 +1,22 @@
+set(models ${CMAKE_CURRENT_BINARY_DIR}/models)
+add_test(NAME c.write_models COMMAND write_test_models ${models})
+set_tests_properties(c.write_models PROPERTIES FIXTURES_SETUP c_models)
+
+add_executable(c_api_test c_api_test.c)
+set_target_properties(c_api_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_options(c_api_test PRIVATE -Wpedantic)
+target_link_libraries(c_api_test PRIVATE runnel::runnel)
+add_test(NAME c.api COMMAND c_api_test ${models})
+set_tests_properties(c.api PROPERTIES FIXTURES_REQUIRED c_models)
+
+# The same program, built by a C project that sees only an installed Runnel.
+set(prefix ${CMAKE_CURRENT_BINARY_DIR}/prefix)
+add_test(NAME c.install COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix})
+set_tests_properties(c.install PROPERTIES FIXTURES_SETUP installed)
+add_test(NAME c.find_package COMMAND ${CMAKE_CTEST_COMMAND}
+  --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/installed ${CMAKE_CURRENT_BINARY_DIR}/installed
+  --build-generator ${CMAKE_GENERATOR}
+  --build-options -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+    -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
+  --test-command c_api_test ${models})
+set_tests_properties(c.find_package PROPERTIES FIXTURES_REQUIRED "installed;c_models")

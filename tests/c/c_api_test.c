@@ -1,0 +1,201 @@
+/* Uses every function of runnel.h. The argument is the folder that write_test_models filled. */
+#include <runnel/runnel.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char* folder;
+
+static void check(bool holds, const char* condition, int line) {
+  if (holds) return;
+  fprintf(stderr, "line %d: failed: %s\nlast error: %s\n", line, condition, runnel_last_error());
+  exit(EXIT_FAILURE);
+}
+
+#define CHECK(condition) check(condition, #condition, __LINE__)
+#define OK(call) CHECK((call) == RUNNEL_OK)
+#define FAILS(call, status, word) CHECK((call) == (status) && strstr(runnel_last_error(), word))
+#define REFUSED(call, word) FAILS(call, RUNNEL_ERROR, word)
+#define SAME(text, expected) CHECK(strcmp(text, expected) == 0)
+
+static const int64_t row_shape[] = {1, 3};
+static const float row_values[] = {1, 2, 4};
+static const float half = 0.5F;
+static const runnel_tensor row = {RUNNEL_FLOAT32, row_shape, 2, row_values};
+static const runnel_tensor decay = {RUNNEL_FLOAT32, NULL, 0, &half};
+
+static const char* path_of(const char* name) {
+  static char path[4096];
+  snprintf(path, sizeof path, "%s/%s.onnx", folder, name);
+  return path;
+}
+
+static runnel_stream* open_stream(const char* name, const runnel_options* options) {
+  runnel_model* model = NULL;
+  runnel_stream* stream = NULL;
+  OK(runnel_model_load(path_of(name), options, &model));
+  OK(runnel_stream_create(model, &stream));
+  runnel_model_destroy(model);
+  return stream;
+}
+
+static runnel_stream* open_accumulator(bool optimise) {
+  runnel_options* options = NULL;
+  OK(runnel_options_create(&options));
+  OK(runnel_options_set_shape(options, "x", row_shape, 2));
+  OK(runnel_options_set_shape(options, "sum", row_shape, 2));
+  OK(runnel_options_set_constant(options, "decay", &decay));
+  OK(runnel_options_set_state(options, "sum", "sum_out"));
+  OK(runnel_options_set_optimise(options, optimise));
+  runnel_stream* stream = open_stream("accumulator", options);
+  runnel_options_destroy(options);
+  OK(runnel_stream_set_input(stream, "x", &row));
+  return stream;
+}
+
+/* The first element of y. */
+static float step(runnel_stream* stream) {
+  const void* y = NULL;
+  OK(runnel_stream_step(stream));
+  OK(runnel_stream_output(stream, "y", &y, NULL));
+  return *(const float*)y;
+}
+
+static void describes_a_model_loaded_from_bytes(void) {
+  char bytes[4096];
+  FILE* file = fopen(path_of("accumulator"), "rb");
+  CHECK(file != NULL);
+  const size_t size = fread(bytes, 1, sizeof bytes, file);
+  fclose(file);
+  runnel_model* model = NULL;
+  OK(runnel_model_load_bytes(bytes, size, NULL, &model));
+  memset(bytes, 0, size);
+
+  const runnel_tensor_info* infos = NULL;
+  const runnel_pair* pairs = NULL;
+  size_t count = 0;
+  OK(runnel_model_inputs(model, &infos, &count));
+  CHECK(count == 3 && infos[0].type == RUNNEL_FLOAT32 && infos[0].has_rank && infos[0].rank == 2);
+  CHECK(infos[0].shape[0] == -1 && infos[0].shape[1] == 3);
+  SAME(infos[2].name, "decay");
+  OK(runnel_model_outputs(model, &infos, &count));
+  CHECK(count == 2);
+  SAME(infos[1].name, "sum_out");
+  OK(runnel_model_metadata(model, &pairs, &count));
+  CHECK(count == 1);
+  SAME(pairs[0].value, "adds up");
+  OK(runnel_model_likely_state(model, &pairs, &count));
+  CHECK(count >= 1);
+  SAME(pairs[0].key, "sum");
+  SAME(pairs[0].value, "sum_out");
+  runnel_model_destroy(model);
+}
+
+static void runs_without_state(void) {
+  runnel_model* model = NULL;
+  runnel_results* results = NULL;
+  runnel_tensor inputs[] = {row, row, decay};
+  OK(runnel_model_load(path_of("accumulator"), NULL, &model));
+  OK(runnel_model_run(model, inputs, 3, &results));
+
+  const runnel_tensor* outputs = NULL;
+  size_t count = 0;
+  OK(runnel_results_outputs(results, &outputs, &count));
+  CHECK(count == 2 && outputs[0].rank == 2 && outputs[0].shape[0] == 1);
+  CHECK(((const float*)outputs[0].data)[2] == 12 && ((const float*)outputs[1].data)[2] == 6);
+  runnel_results_destroy(results);
+
+  REFUSED(runnel_model_run(model, inputs, 2, &results), "3 inputs");
+  inputs[0].type = RUNNEL_INT32;
+  REFUSED(runnel_model_run(model, inputs, 3, &results), "int32");
+  inputs[0].type = (runnel_type)8;
+  REFUSED(runnel_model_run(model, inputs, 3, &results), "runnel_type");
+  inputs[0] = row;
+  inputs[0].data = NULL;
+  REFUSED(runnel_model_run(model, inputs, 3, &results), "data");
+  runnel_model_destroy(model);
+}
+
+static void streams_saves_and_resets(void) {
+  runnel_stream* stream = open_accumulator(true);
+  const runnel_tensor_info* infos = NULL;
+  size_t count = 0;
+  OK(runnel_stream_inputs(stream, &infos, &count));
+  CHECK(count == 1 && infos[0].shape[0] == 1);
+  OK(runnel_stream_outputs(stream, &infos, &count));
+  CHECK(count == 1);
+  CHECK(step(stream) == 2);
+
+  char saved[1024];
+  size_t size = 0;
+  OK(runnel_stream_save(stream, NULL, 0, &size));
+  REFUSED(runnel_stream_save(stream, saved, size - 1, &size), "bytes");
+  OK(runnel_stream_save(stream, saved, sizeof saved, &size));
+  CHECK(step(stream) == 3);
+  OK(runnel_stream_reset(stream));
+  OK(runnel_stream_set_input(stream, "x", &row));
+  CHECK(step(stream) == 2);
+  CHECK(step(stream) == 3);
+  OK(runnel_stream_restore(stream, saved, size));
+  CHECK(step(stream) == 3);
+  CHECK(runnel_stream_restore(stream, saved, size - 1) == RUNNEL_ERROR);
+  REFUSED(runnel_stream_set_input(stream, "x", &decay), "[1, 3]");
+  runnel_stream_destroy(stream);
+}
+
+static void summarises_and_profiles(void) {
+  runnel_stream* stream = open_accumulator(false);
+  runnel_summary summary;
+  const char* instruction_set = NULL;
+  OK(runnel_stream_summary(stream, &summary));
+  OK(runnel_instruction_set(&instruction_set));
+  SAME(summary.instruction_set, instruction_set);
+  SAME(summary.layers[0].op, "Mul");
+  CHECK(summary.state_bytes >= sizeof row_values);
+
+  double seconds[8] = {-1};
+  CHECK(summary.layer_count >= 3 && summary.layer_count <= 8);
+  REFUSED(runnel_stream_profile(stream, 10, seconds, 1), "layers");
+  OK(runnel_stream_profile(stream, 10, seconds, summary.layer_count));
+  CHECK(seconds[0] >= 0 && step(stream) == 2);
+  runnel_stream_destroy(stream);
+}
+
+static void reports_an_index_out_of_range(void) {
+  runnel_stream* stream = open_stream("lookup", NULL);
+  void* index = NULL;
+  size_t size = 0;
+  REFUSED(runnel_stream_input(stream, "indices", &index, &size), "indices");
+  OK(runnel_stream_input(stream, "index", &index, &size));
+  CHECK(size == sizeof(int64_t));
+  *(int64_t*)index = 1;
+  CHECK(step(stream) == 20);
+  *(int64_t*)index = 3;
+  FAILS(runnel_stream_step(stream), RUNNEL_INDEX_OUT_OF_RANGE, "range");
+  runnel_stream_destroy(stream);
+}
+
+static void refuses_bad_models_and_null(void) {
+  runnel_model* model = NULL;
+  REFUSED(runnel_model_load(path_of("absent"), NULL, &model), "absent.onnx");
+  FAILS(runnel_model_load(path_of("unknown_operator"), NULL, &model), RUNNEL_UNSUPPORTED,
+        "Levitate");
+  REFUSED(runnel_model_load(NULL, NULL, &model), "path");
+  REFUSED(runnel_model_load(path_of("lookup"), NULL, NULL), "model");
+  REFUSED(runnel_stream_step(NULL), "stream");
+  CHECK(model == NULL);
+  runnel_model_destroy(NULL);
+}
+
+int main(int argc, char** argv) {
+  CHECK(argc == 2);
+  folder = argv[1];
+  CHECK(strchr(runnel_version(), '.') != NULL);
+  describes_a_model_loaded_from_bytes();
+  runs_without_state();
+  streams_saves_and_resets();
+  summarises_and_profiles();
+  reports_an_index_out_of_range();
+  refuses_bad_models_and_null();
+  return EXIT_SUCCESS;
+}

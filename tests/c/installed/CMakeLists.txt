@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.22)
+project(uses_runnel LANGUAGES C)
+
+find_package(runnel REQUIRED)
+add_executable(c_api_test ../c_api_test.c)
+target_link_libraries(c_api_test PRIVATE runnel::runnel)
