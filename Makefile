@@ -1,0 +1,77 @@
+# Each target first installs what it lacks. The build itself is CMake's.
+
+BUILD ?= build
+VENV ?= .venv
+JOBS ?= $(shell nproc)
+# A regular expression for the files that `make lint` gives to clang-tidy.
+TIDY ?= .
+# Arguments of `make bench`.
+ARGS ?=
+
+BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libprotozero-dev libfmt-dev \
+  libxxhash-dev nlohmann-json3-dev libcli11-dev libsndfile1-dev libsoxr-dev libzip-dev
+PYTHON_PACKAGES := python3-dev python3-venv
+TEST_PACKAGES := libgtest-dev libgmock-dev clang-19 gcc-arm-none-eabi libnewlib-arm-none-eabi \
+  qemu-user g++-aarch64-linux-gnu
+LINT_PACKAGES := git clang-format-19 clang-tidy-19
+
+INSTALL := bash scripts/install-packages
+PYTHON := $(abspath $(VENV))/bin/python
+PIP := $(PYTHON) -m pip --quiet --disable-pip-version-check
+WITH_RUNNEL := PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON)
+# From the environment, these yield to a build folder that plain CMake has already set up.
+CONFIGURE := CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER=ccache \
+  cmake -S . -B $(BUILD) --log-level=WARNING
+COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
+DEMO := $(BUILD)/demo
+
+.PHONY: all setup configure-all build-all test lint bench demo clean
+.NOTPARALLEL:
+
+all: setup
+	$(CONFIGURE) -DRUNNEL_PYTHON=OFF -DRUNNEL_TESTS=OFF
+	$(COMPILE)
+
+# Everything that `make`, plain CMake and `pip install .` need from the system.
+setup:
+	@$(INSTALL) $(BUILD_PACKAGES) $(PYTHON_PACKAGES)
+
+$(PYTHON): | setup
+	python3 -m venv $(VENV)
+
+$(VENV)/requirements-dev.txt: requirements-dev.txt | $(PYTHON)
+	$(PIP) install --requirement $<
+	cp $< $@
+
+configure-all: setup $(VENV)/requirements-dev.txt
+	@$(INSTALL) $(TEST_PACKAGES)
+	$(CONFIGURE) -DRUNNEL_PYTHON=ON -DRUNNEL_TESTS=ON -DPython_EXECUTABLE=$(PYTHON)
+
+build-all: configure-all
+	$(COMPILE)
+
+test: build-all
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+	$(WITH_RUNNEL) -m pytest --quiet --numprocesses $(JOBS)
+
+lint: configure-all
+	@$(INSTALL) $(LINT_PACKAGES)
+	git ls-files -z '*.c' '*.cpp' '*.h' '*.hpp' | xargs -0 clang-format-19 --dry-run --Werror
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD) '^(?!.*/nanobind/).*($(TIDY))'
+
+bench: build-all
+	$(WITH_RUNNEL) -m bench $(ARGS)
+
+# Only the model file is wanted, and the package's dependencies include PyTorch.
+$(DEMO)/silero_vad/data/silero_vad.onnx: | $(PYTHON)
+	$(PIP) install --no-deps --target $(DEMO) 'silero-vad>=6,<7'
+
+demo: all $(DEMO)/silero_vad/data/silero_vad.onnx
+	@$(INSTALL) espeak-ng
+	$(PYTHON) examples/find_speech.py --runnel $(BUILD)/runnel $(lastword $^)
+
+clean:
+	rm -rf $(BUILD)
