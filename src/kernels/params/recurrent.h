@@ -76,6 +76,27 @@ struct RecurrentParams {
                 sequence_stride, state_stride)
 };
 
+namespace {
+
+constexpr int gate_count(Cell cell) { return cell == Cell::rnn ? 1 : cell == Cell::lstm ? 4 : 3; }
+
+/// Where each part of the workspace starts, in floats. The hidden state is at 0.
+struct RecurrentWorkspace {
+  Index next_hidden, cell, second_input, hoisted, size;
+};
+
+template <class Params>
+constexpr RecurrentWorkspace recurrent_workspace(const Params& p, Index lanes) {
+  const Cell kind = p.equations.cell;
+  const Index hidden = p.batch * ((p.hidden_size + lanes - 1) / lanes * lanes);
+  const Index units = p.batch * ((p.units + lanes - 1) / lanes * lanes);
+  const Index second_input = 2 * hidden + (kind == Cell::lstm || kind == Cell::gru ? units : 0);
+  const Index hoisted = second_input + (kind == Cell::gru || p.has_projection ? units : 0);
+  return {hidden, 2 * hidden, second_input, hoisted,
+          hoisted + p.block_steps * gate_count(kind) * units};
+}
+
+}  // namespace
 }  // namespace runnel::kernels
 
 #endif

@@ -1,0 +1,78 @@
+// Gather and scatter. Every index is checked before it is used.
+#ifndef RUNNEL_KERNELS_INDEX_H
+#define RUNNEL_KERNELS_INDEX_H
+
+#include "number.h"
+#include "params/movement.h"
+#include "vector.h"
+
+namespace runnel::kernels {
+namespace {
+
+template <class Params>
+RUNNEL_INLINE bool read_index(const Params& p, const void* indices, Index position,
+                              int64_t& index) {
+  const Byte* from = static_cast<const Byte*>(indices) + position * bytes_of(p.index_type);
+  index = p.index_type == Type::i32 ? read<int32_t>(from) : read<int64_t>(from);
+  return wrap_index(index, p.table_rows);
+}
+
+template <class Isa>
+RUNNEL_INLINE void copy_row(Byte* to, const Byte* from, Index bytes) {
+  const bool aligned =
+      (reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes) % 4 == 0;
+  if (bytes == 4) {
+    write(to, read<uint32_t>(from));
+  } else if (aligned) {
+    copy_floats<Isa>(reinterpret_cast<float*>(to), reinterpret_cast<const float*>(from), bytes / 4);
+  } else {
+    __builtin_memcpy(to, from, bytes);
+  }
+}
+
+template <class Isa, class Params>
+Outcome gather(const Params& p, Operands operands) {
+  const auto* table = static_cast<const Byte*>(operands[GatherParams::table]);
+  auto* to = static_cast<Byte*>(operands[GatherParams::output]);
+  for (Index outer = 0; outer < p.outer; ++outer, table += p.table_rows * p.row_bytes) {
+    for (Index i = 0; i < p.index_count; ++i, to += p.row_bytes) {
+      int64_t index = 0;
+      if (!read_index(p, operands[GatherParams::indices], i, index))
+        return Outcome::index_out_of_range;
+      copy_row<Isa>(to, table + static_cast<Index>(index) * p.row_bytes, p.row_bytes);
+    }
+  }
+  return Outcome::ok;
+}
+
+template <class Isa, class Params>
+Outcome scatter(const Params& p, Operands operands) {
+  const Index size = bytes_of(p.type);
+  const Index row_bytes = p.row_size * size;
+  const auto* from = static_cast<const Byte*>(operands[ScatterParams::updates]);
+  for (Index i = 0; i < p.index_count; ++i, from += row_bytes) {
+    int64_t index = 0;
+    if (!read_index(p, operands[ScatterParams::indices], i, index))
+      return Outcome::index_out_of_range;
+    Byte* to =
+        static_cast<Byte*>(operands[ScatterParams::table]) + static_cast<Index>(index) * row_bytes;
+    if (!p.combines) {
+      copy_row<Isa>(to, from, row_bytes);
+      continue;
+    }
+    with_stored_type(p.type, [&](auto like) RUNNEL_INLINE_LAMBDA {
+      using Stored = decltype(like);
+      for (Index at = 0; at < row_bytes; at += size) {
+        const auto old = widen(read<Stored>(to + at));
+        write(to + at,
+              narrow(combine_numbers(p.reduction, old, widen(read<Stored>(from + at))), like));
+      }
+    });
+  }
+  return Outcome::ok;
+}
+
+}  // namespace
+}  // namespace runnel::kernels
+
+#endif

@@ -1,0 +1,98 @@
+// Softmax and layer normalisation along rows.
+#ifndef RUNNEL_KERNELS_NORMALISE_H
+#define RUNNEL_KERNELS_NORMALISE_H
+
+#include "functions.h"
+#include "params/normalise.h"
+
+namespace runnel::kernels {
+namespace {
+
+template <class Isa>
+struct Row {
+  Index length;
+
+  /// Combines term(i) over the row, into every lane.
+  template <Reduction Kind, class Term>
+  RUNNEL_INLINE Vector<Isa> reduce(Term term) const {
+    Vector<Isa> total = splat<Isa>(identity_of(Kind));
+    Index i = 0;
+    for (; i + lanes<Isa> <= length; i += lanes<Isa>) {
+      total = combine<Isa, Kind>(total, term(i, lanes<Isa>));
+    }
+    if (lanes<Isa> > 1 && i < length) {
+      const auto width = static_cast<int>(length - i);
+      total = keep_first<Isa>(combine<Isa, Kind>(total, term(i, width)), width, total);
+    }
+    return combine_lanes<Isa, Kind>(total);
+  }
+
+  template <class Transform>
+  RUNNEL_INLINE void transform(float* to, const float* from, Transform apply) const {
+    Index i = 0;
+    for (; i + lanes<Isa> <= length; i += lanes<Isa>)
+      store<Isa>(to + i, apply(load<Isa>(from + i)));
+    if (lanes<Isa> > 1 && i < length) {
+      Isa::store_first(to + i, apply(load<Isa>(from + i)), static_cast<int>(length - i));
+    }
+  }
+};
+
+template <class Isa>
+RUNNEL_INLINE void softmax_row(Row<Isa> row, float* y, const float* x, bool logarithm) {
+  const Vector<Isa> peak = row.template reduce<Reduction::max>(
+      [&](Index i, int) RUNNEL_INLINE_LAMBDA { return load<Isa>(x + i); });
+  const Vector<Isa> total =
+      row.template reduce<Reduction::sum>([&](Index i, int width) RUNNEL_INLINE_LAMBDA {
+        const Vector<Isa> power = exp<Isa>(load<Isa>(x + i) - peak);
+        if (!logarithm) Isa::store_first(y + i, power, width);
+        return power;
+      });
+  if (logarithm) {
+    const Vector<Isa> offset = log<Isa>(total);
+    row.transform(y, x, [&](Vector<Isa> v) RUNNEL_INLINE_LAMBDA { return v - peak - offset; });
+  } else {
+    const Vector<Isa> scale = 1.0f / total;
+    row.transform(y, y, [&](Vector<Isa> v) RUNNEL_INLINE_LAMBDA { return v * scale; });
+  }
+}
+
+/// Two passes, since the mean of squares less the squared mean cancels badly.
+template <class Isa>
+RUNNEL_INLINE void standardise_row(Row<Isa> row, float* y, const float* x, bool centre,
+                                   float epsilon) {
+  const auto count = static_cast<float>(row.length);
+  Vector<Isa> mean = splat<Isa>(0);
+  if (centre) {
+    mean = row.template reduce<Reduction::sum>([&](Index i, int) RUNNEL_INLINE_LAMBDA {
+      return load<Isa>(x + i);
+    }) / count;
+  }
+  const Vector<Isa> squares =
+      row.template reduce<Reduction::sum>([&](Index i, int) RUNNEL_INLINE_LAMBDA {
+        const Vector<Isa> deviation = load<Isa>(x + i) - mean;
+        return deviation * deviation;
+      });
+  const Vector<Isa> scale = 1.0f / Isa::sqrt(squares / count + epsilon);
+  row.transform(y, x, [&](Vector<Isa> v) RUNNEL_INLINE_LAMBDA { return (v - mean) * scale; });
+}
+
+template <class Isa, class Params>
+Outcome normalise(const Params& p, Operands operands) {
+  const Row<Isa> row = {p.length};
+  for_each_point(p.rows, Cursor<float, 2>::of(operands), [&](const auto& at) RUNNEL_INLINE_LAMBDA {
+    float* y = at[NormaliseParams::output];
+    const float* x = at[NormaliseParams::input];
+    if (p.kind == Normalisation::softmax || p.kind == Normalisation::log_softmax) {
+      softmax_row(row, y, x, p.kind == Normalisation::log_softmax);
+    } else {
+      standardise_row(row, y, x, p.kind == Normalisation::standard_score, p.epsilon);
+    }
+  });
+  return Outcome::ok;
+}
+
+}  // namespace
+}  // namespace runnel::kernels
+
+#endif

@@ -1,0 +1,262 @@
+// Matrix products, convolutions, pooling and reductions, as tiles of sums over strided operands.
+#ifndef RUNNEL_KERNELS_PRODUCT_H
+#define RUNNEL_KERNELS_PRODUCT_H
+
+#include "params/product.h"
+#include "simd/scalar.h"
+#include "tile.h"
+
+namespace runnel::kernels {
+namespace {
+
+using ProductCursor = Cursor<float, ProductParams::operand_count>;
+
+/// Calls body(sum, value) for each sum of a tile, with an operand's value at the same place.
+template <class Isa, int Rows, int Vectors, class Params, class Body>
+RUNNEL_INLINE void with_operand(const Params& p, Vector<Isa> (&sums)[Rows][Vectors],
+                                const ProductCursor& at, int operand, Body body) {
+  const float* values = at[operand];
+  const Index stride = p.rows.stride[operand];
+  if (p.shared_by_lanes[operand]) {
+    for_each_sum<Rows, Vectors>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
+      body(sums[r][v], splat<Isa>(values[r * stride]));
+    });
+  } else {
+    for_each_sum<Rows, Vectors>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
+      body(sums[r][v], load<Isa>(values + r * stride + v * lanes<Isa>));
+    });
+  }
+}
+
+template <class Isa, int Rows, int Vectors, class Params>
+RUNNEL_INLINE void start_sums(const Params& p, Vector<Isa> (&sums)[Rows][Vectors],
+                              const ProductCursor& at, float identity) {
+  if (p.has_bias) {
+    with_operand<Isa>(p, sums, at, ProductParams::bias,
+                      [](auto& sum, auto bias) RUNNEL_INLINE_LAMBDA { sum = bias; });
+  } else {
+    for_each_sum<Rows, Vectors>([&](int r, int v)
+                                    RUNNEL_INLINE_LAMBDA { sums[r][v] = splat<Isa>(identity); });
+  }
+}
+
+template <class Isa, int Rows, int Vectors, class Params>
+RUNNEL_INLINE void finish_sums(const Params& p, Vector<Isa> (&sums)[Rows][Vectors],
+                               const ProductCursor& at, int last_lanes) {
+  if (p.has_residual) {
+    with_operand<Isa>(p, sums, at, ProductParams::residual,
+                      [](auto& sum, auto residual) RUNNEL_INLINE_LAMBDA { sum += residual; });
+  }
+  if (p.has_slope) {
+    with_operand<Isa>(p, sums, at, ProductParams::slope,
+                      [](auto& sum, auto slope)
+                          RUNNEL_INLINE_LAMBDA { sum = leaky<Isa>(sum, slope); });
+  }
+  if (p.has_clamp) {
+    for_each_sum<Rows, Vectors>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
+      sums[r][v] = clamp<Isa>(sums[r][v], p.low, p.high);
+    });
+  }
+  float* output = at[ProductParams::output];
+  const Index stride = p.rows.stride[ProductParams::output];
+  for_each_sum<Rows, Vectors>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
+    float* to = output + r * stride + v * lanes<Isa>;
+    v + 1 < Vectors ? store<Isa>(to, sums[r][v]) : Isa::store_first(to, sums[r][v], last_lanes);
+  });
+}
+
+/// Calls body(a, b) at the start of each run of the innermost depth loop.
+template <class Params, class Body>
+RUNNEL_INLINE void for_each_tap(const Params& p, const ProductCursor& at, Body body) {
+  Cursor<const float, 2> plane = {{at[ProductParams::a], at[ProductParams::b]}};
+  Index planes = p.depth[2].size;
+  do {
+    Cursor<const float, 2> tap = plane;
+    Index taps = p.depth[1].size;
+    do {
+      body(tap[0], tap[1]);
+      tap = tap.moved(p.depth[1], 1);
+    } while (--taps > 0);
+    plane = plane.moved(p.depth[2], 1);
+  } while (--planes > 0);
+}
+
+template <class Isa, int Vectors>
+struct OuterTile {
+  static constexpr int max_rows = Isa::geometry.tile_rows[Vectors];
+
+  template <int Rows, class Params>
+  RUNNEL_INLINE static void run(const Params& p, const ProductCursor& at, int last_lanes) {
+    Vector<Isa> sums[Rows][Vectors];
+    start_sums<Isa>(p, sums, at, 0);
+    for_each_tap(p, at, [&](const float* a, const float* b) RUNNEL_INLINE_LAMBDA {
+      accumulate<Isa, Vectors>(sums, {a, p.rows.stride[ProductParams::a], p.depth[0].stride[0]},
+                               {b, p.depth[0].stride[1], 0}, p.depth[0].size);
+    });
+    finish_sums<Isa>(p, sums, at, last_lanes);
+  }
+};
+
+/// What a lanewise or inner tile does with each vector of a: a Reduction, or one of these.
+constexpr int times_vector = 4;
+constexpr int times_scalar = 5;
+
+template <class Params>
+constexpr int term_of(const Params& p) {
+  if (!p.has_b) return static_cast<int>(p.reduction);
+  return p.form == ProductForm::lanewise && p.shared_by_lanes[ProductParams::b] ? times_scalar
+                                                                                : times_vector;
+}
+
+template <class Isa, int Term>
+struct Terms {
+  static constexpr auto reduction = Term < times_vector ? Reduction{Term} : Reduction::sum;
+  static constexpr float identity = identity_of(reduction);
+
+  RUNNEL_INLINE static Vector<Isa> factor(const float* b) {
+    if constexpr (Term == times_vector) return load<Isa>(b);
+    if constexpr (Term == times_scalar) return splat<Isa>(*b);
+    return splat<Isa>(0);
+  }
+  RUNNEL_INLINE static Vector<Isa> add(Vector<Isa> sum, Vector<Isa> a, Vector<Isa> factor) {
+    if constexpr (Term < times_vector) return combine<Isa, reduction>(sum, a);
+    return Isa::fma(a, factor, sum);
+  }
+};
+
+template <class Isa, int Term>
+struct LanewiseTile : Terms<Isa, Term> {
+  static constexpr int max_rows = Isa::geometry.tile_rows[1];
+
+  template <int Rows, class Params>
+  RUNNEL_INLINE static void run(const Params& p, const ProductCursor& at, int last_lanes) {
+    Vector<Isa> sums[Rows][1];
+    start_sums<Isa>(p, sums, at, LanewiseTile::identity);
+    const Index a_stride = p.rows.stride[ProductParams::a];
+    const Index b_stride = p.rows.stride[ProductParams::b];
+    const auto sum_taps = [&](Index b_row_stride) RUNNEL_INLINE_LAMBDA {
+      for_each_tap(p, at, [&](const float* a, const float* b) RUNNEL_INLINE_LAMBDA {
+        for (Index k = p.depth[0].size; k > 0; --k) {
+          for_each_sum<Rows, 1>([&](int r, int) RUNNEL_INLINE_LAMBDA {
+            sums[r][0] = LanewiseTile::add(sums[r][0], load<Isa>(a + r * a_stride),
+                                           LanewiseTile::factor(b + r * b_row_stride));
+          });
+          a += p.depth[0].stride[0];
+          b += p.depth[0].stride[1];
+        }
+      });
+    };
+    // Rows usually share their weights, which are then loaded once.
+    Term < times_vector || b_stride == 0 ? sum_taps(0) : sum_taps(b_stride);
+    finish_sums<Isa>(p, sums, at, last_lanes);
+  }
+};
+
+template <class Isa, int Term>
+struct InnerTile : Terms<Isa, Term> {
+  static constexpr int max_rows = max_inner_rows;
+
+  template <int Rows, class Params>
+  RUNNEL_INLINE static void run(const Params& p, const ProductCursor& at, int /*last_lanes*/) {
+    Vector<Isa> partial[Rows];
+    for_each_sum<Rows, 1>(
+        [&](int r, int) RUNNEL_INLINE_LAMBDA { partial[r] = splat<Isa>(InnerTile::identity); });
+    const Index length = p.depth[0].size;
+    for_each_tap(p, at, [&](const float* a, const float* b) RUNNEL_INLINE_LAMBDA {
+      const auto with_term = [&](int r, Index k) RUNNEL_INLINE_LAMBDA {
+        const float* factors = p.has_b ? b + r * p.rows.stride[ProductParams::b] + k : b;
+        return InnerTile::add(partial[r], load<Isa>(a + r * p.rows.stride[ProductParams::a] + k),
+                              InnerTile::factor(factors));
+      };
+      Index k = 0;
+      for (; k + lanes<Isa> <= length; k += lanes<Isa>) {
+        for_each_sum<Rows, 1>([&](int r, int)
+                                  RUNNEL_INLINE_LAMBDA { partial[r] = with_term(r, k); });
+      }
+      if (k == length) return;
+      for_each_sum<Rows, 1>([&](int r, int) RUNNEL_INLINE_LAMBDA {
+        partial[r] = keep_first<Isa>(with_term(r, k), length - k, partial[r]);
+      });
+    });
+    float sums[Rows][1];
+    start_sums<Scalar>(p, sums, at, 0);
+    for_each_sum<Rows, 1>([&](int r, int) RUNNEL_INLINE_LAMBDA {
+      sums[r][0] += first_lane<Isa>(combine_lanes<Isa, InnerTile::reduction>(partial[r]));
+    });
+    finish_sums<Scalar>(p, sums, at, 1);
+  }
+};
+
+/// Out of line, so that each tile has the registers to itself.
+template <class Tile, int Rows, class Params>
+RUNNEL_OUT_OF_LINE void run_tiles(const Params& p, const ProductCursor& panel, Index first_row,
+                                  Index end_row, int last_lanes) {
+  for (Index line = 0; line < p.lines.size; ++line) {
+    ProductCursor at = panel.moved(p.lines, line).moved(p.rows, first_row);
+    for (Index row = first_row; row < end_row; row += Rows, at = at.moved(p.rows, Rows)) {
+      Tile::template run<Rows>(p, at, last_lanes);
+    }
+  }
+}
+
+template <class Tile, class Params>
+RUNNEL_INLINE void run_panel(const Params& p, const ProductCursor& panel, int last_lanes) {
+  specialise<1, Tile::max_rows>(
+      p, [](const auto& q) { return q.tile_rows; },
+      [&](auto rows) RUNNEL_INLINE_LAMBDA {
+        run_tiles<Tile, rows.value>(p, panel, 0, p.rows.size - p.last_rows, last_lanes);
+      });
+  specialise<1, Tile::max_rows - 1>(
+      p, [](const auto& q) { return q.last_rows; },
+      [&](auto rows) RUNNEL_INLINE_LAMBDA {
+        run_tiles<Tile, rows.value>(p, panel, p.rows.size - rows.value, p.rows.size, last_lanes);
+      });
+}
+
+template <class Isa, ProductForm Form, class Params>
+RUNNEL_INLINE void run_panels(const Params& p, const ProductCursor& first) {
+  const Index last = p.panels.size - 1;
+  const int last_lanes = (p.last_columns - 1) % lanes<Isa> + 1;
+  if constexpr (Form == ProductForm::outer) {
+    specialise<1, max_tile_vectors>(
+        p, [](const auto& q) { return q.panels.size > 1 ? q.panel_vectors : 0; },
+        [&](auto vectors) RUNNEL_INLINE_LAMBDA {
+          for (Index panel = 0; panel < last; ++panel) {
+            run_panel<OuterTile<Isa, vectors.value>>(p, first.moved(p.panels, panel), lanes<Isa>);
+          }
+        });
+    specialise<1, max_tile_vectors>(
+        p, [](const auto& q) { return divide_up(q.last_columns, lanes<Isa>); },
+        [&](auto vectors) RUNNEL_INLINE_LAMBDA {
+          run_panel<OuterTile<Isa, vectors.value>>(p, first.moved(p.panels, last), last_lanes);
+        });
+  } else {
+    specialise<0, Form == ProductForm::inner ? times_vector : times_scalar>(
+        p, [](const auto& q) { return term_of(q); },
+        [&](auto term) RUNNEL_INLINE_LAMBDA {
+          if constexpr (Form == ProductForm::inner) {
+            run_panel<InnerTile<Isa, term.value>>(p, first, 1);
+          } else {
+            for (Index panel = 0; panel <= last; ++panel) {
+              run_panel<LanewiseTile<Isa, term.value>>(p, first.moved(p.panels, panel),
+                                                       panel < last ? lanes<Isa> : last_lanes);
+            }
+          }
+        });
+  }
+}
+
+template <class Isa, class Params>
+Outcome product(const Params& p, Operands operands) {
+  for_each_point(p.batch, ProductCursor::of(operands), [&](const auto& at) RUNNEL_INLINE_LAMBDA {
+    specialise<0, 2>(
+        p, [](const auto& q) { return q.form; },
+        [&](auto form) RUNNEL_INLINE_LAMBDA { run_panels<Isa, ProductForm{form.value}>(p, at); });
+  });
+  return Outcome::ok;
+}
+
+}  // namespace
+}  // namespace runnel::kernels
+
+#endif

@@ -1,0 +1,158 @@
+// What every kernel is written with.
+//
+// Kernels live in an unnamed namespace. Each instruction set is compiled with its own flags, and a
+// function shared between two would let the linker keep the AVX-512 copy for everyone.
+//
+// Kernels may read, and then ignore, up to one vector past the end of an operand; the planner
+// leaves that room. They never write outside their outputs.
+#ifndef RUNNEL_KERNELS_SUPPORT_H
+#define RUNNEL_KERNELS_SUPPORT_H
+
+#include "params/base.h"
+
+#define RUNNEL_INLINE inline __attribute__((always_inline))
+#define RUNNEL_INLINE_LAMBDA __attribute__((always_inline))
+#define RUNNEL_OUT_OF_LINE __attribute__((noinline))
+#define RUNNEL_UNROLL _Pragma("GCC unroll 32")
+
+namespace runnel::kernels {
+namespace {
+
+using Byte = unsigned char;
+using Operands = void* const*;
+
+/// A bundle's parameters: every field is a static constexpr member.
+template <class Params>
+constexpr bool is_fixed = __is_empty(Params);
+
+template <int Value>
+struct Constant {
+  static constexpr int value = Value;
+  constexpr explicit operator int() const { return Value; }
+};
+
+template <int... Values>
+struct Sequence {};
+template <int Count, int... Values>
+struct Counting : Counting<Count - 1, Count - 1, Values...> {};
+template <int... Values>
+struct Counting<0, Values...> {
+  using Type = Sequence<Values...>;
+};
+
+template <class T>
+RUNNEL_INLINE constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+RUNNEL_INLINE constexpr Index divide_up(Index value, Index divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+template <class T>
+RUNNEL_INLINE T read(const void* address) {
+  T value;
+  __builtin_memcpy(&value, address, sizeof value);
+  return value;
+}
+
+template <class T>
+RUNNEL_INLINE void write(void* address, T value) {
+  __builtin_memcpy(address, &value, sizeof value);
+}
+
+template <class To, class From>
+RUNNEL_INLINE To reinterpret(From value) {
+  static_assert(sizeof(To) == sizeof(From));
+  return read<To>(&value);
+}
+
+/// Calls body(Constant<value>) if value is in [First, Last].
+template <int First, int Last, class Body>
+RUNNEL_INLINE void with_constant(int value, Body body) {
+  static_assert(Last < 40);
+#define RUNNEL_CASE(n)                                                \
+  case n:                                                             \
+    if constexpr (First <= (n) && (n) <= Last) body(Constant<(n)>{}); \
+    break;
+#define RUNNEL_FIVE_CASES(n) \
+  RUNNEL_CASE(n) RUNNEL_CASE((n) + 1) RUNNEL_CASE((n) + 2) RUNNEL_CASE((n) + 3) RUNNEL_CASE((n) + 4)
+  // clang-format off
+  switch (value) {
+    RUNNEL_FIVE_CASES(0) RUNNEL_FIVE_CASES(5) RUNNEL_FIVE_CASES(10) RUNNEL_FIVE_CASES(15)
+    RUNNEL_FIVE_CASES(20) RUNNEL_FIVE_CASES(25) RUNNEL_FIVE_CASES(30) RUNNEL_FIVE_CASES(35)
+    default: break;
+  }
+  // clang-format on
+#undef RUNNEL_FIVE_CASES
+#undef RUNNEL_CASE
+}
+
+/// As with_constant, for the value get(params). A bundle instantiates only the case that it uses.
+template <int First, int Last, class Params, class Get, class Body>
+RUNNEL_INLINE void specialise(const Params& params, Get get, Body body) {
+  if constexpr (is_fixed<Params>) {
+    constexpr int value = static_cast<int>(get(Params{}));
+    if constexpr (First <= value && value <= Last) body(Constant<value>{});
+  } else {
+    with_constant<First, Last>(static_cast<int>(get(params)), body);
+  }
+}
+
+/// One pointer for each operand of a kernel. Strides count units of T.
+template <class T, int Count>
+struct Cursor {
+  T* at[Count];
+
+  RUNNEL_INLINE static Cursor of(Operands operands) {
+    Cursor cursor;
+    RUNNEL_UNROLL
+    for (int i = 0; i < Count; ++i) cursor.at[i] = static_cast<T*>(operands[i]);
+    return cursor;
+  }
+  RUNNEL_INLINE T* operator[](int operand) const { return at[operand]; }
+  RUNNEL_INLINE Cursor moved(const Loop<Count>& loop, Index steps) const {
+    Cursor cursor;
+    RUNNEL_UNROLL
+    for (int i = 0; i < Count; ++i) cursor.at[i] = at[i] + steps * loop.stride[i];
+    return cursor;
+  }
+};
+
+/// Calls body(cursor) at every point of the loops, none of which is empty.
+template <class T, int Count, int MaxRank, class Body>
+RUNNEL_INLINE void for_each_point(const Loops<Count, MaxRank>& loops, Cursor<T, Count> cursor,
+                                  Body body) {
+  Index position[MaxRank];
+  for (int axis = 0; axis < loops.rank; ++axis) position[axis] = 0;
+  for (;;) {
+    body(cursor);
+    int axis = 0;
+    for (; axis < loops.rank && ++position[axis] == loops.loop[axis].size; ++axis) {
+      cursor = cursor.moved(loops.loop[axis], 1 - position[axis]);
+      position[axis] = 0;
+    }
+    if (axis == loops.rank) return;
+    cursor = cursor.moved(loops.loop[axis], 1);
+  }
+}
+
+constexpr Index bytes_of(Type type) {
+  switch (type) {
+    case Type::u8:
+    case Type::i8:
+    case Type::boolean: return 1;
+    case Type::u16:
+    case Type::i16:
+    case Type::f16: return 2;
+    case Type::f32:
+    case Type::i32:
+    case Type::u32: return 4;
+    default: return 8;
+  }
+}
+
+}  // namespace
+}  // namespace runnel::kernels
+
+#endif

@@ -1,0 +1,71 @@
+// The best k of n in O(n log k), with the output's indices as the heap.
+#ifndef RUNNEL_KERNELS_TOP_K_H
+#define RUNNEL_KERNELS_TOP_K_H
+
+#include "number.h"
+#include "params/wide.h"
+
+namespace runnel::kernels {
+namespace {
+
+template <class Stored, class Params>
+class Ranking {
+ public:
+  Ranking(const Params& params, const Cursor<Byte, 3>& at) : p_(params), at_(at) {}
+
+  void run() const {
+    for (Index i = 0; i < p_.count; ++i) write<int64_t>(slot(i), i);
+    for (Index i = p_.count / 2 - 1; i >= 0; --i) sink(i, i, p_.count);
+    for (Index i = p_.count; i < p_.along.size; ++i) {
+      if (beats(i, held(0))) sink(i, 0, p_.count);
+    }
+    for (Index end = p_.count - 1; end >= 0; --end) {
+      const Index worst = held(0);
+      sink(held(end), 0, end);
+      write<int64_t>(slot(end), worst);
+      write(at_.moved(p_.along, end)[TopKParams::values], element(worst));
+    }
+  }
+
+ private:
+  Byte* slot(Index place) const { return at_.moved(p_.along, place)[TopKParams::indices]; }
+  Index held(Index place) const { return static_cast<Index>(read<int64_t>(slot(place))); }
+  Stored element(Index index) const {
+    return read<Stored>(at_.moved(p_.along, index)[TopKParams::input]);
+  }
+
+  bool beats(Index first, Index second) const {
+    const auto exceeds = [](auto a, auto b) { return a > b || (a != a && b == b); };
+    const auto a = widen(element(first));
+    const auto b = widen(element(second));
+    return exceeds(a, b) ? p_.largest : exceeds(b, a) ? !p_.largest : first < second;
+  }
+
+  /// Puts `index` at or below `place` in a heap whose root is its worst member.
+  void sink(Index index, Index place, Index size) const {
+    for (Index child = 2 * place + 1; child < size; place = child, child = 2 * place + 1) {
+      if (child + 1 < size && beats(held(child), held(child + 1))) ++child;
+      if (beats(held(child), index)) break;
+      write<int64_t>(slot(place), held(child));
+    }
+    write<int64_t>(slot(place), index);
+  }
+
+  const Params& p_;
+  Cursor<Byte, 3> at_;
+};
+
+template <class Isa, class Params>
+Outcome top_k(const Params& p, Operands operands) {
+  with_stored_type(p.type, [&](auto like) RUNNEL_INLINE_LAMBDA {
+    for_each_point(p.outer, Cursor<Byte, 3>::of(operands),
+                   [&](const auto& at)
+                       RUNNEL_INLINE_LAMBDA { Ranking<decltype(like), Params>(p, at).run(); });
+  });
+  return Outcome::ok;
+}
+
+}  // namespace
+}  // namespace runnel::kernels
+
+#endif
