@@ -94,7 +94,7 @@ struct Node {
   /// Set when the node depends on no input: a digest of the elements, or of how to compute them.
   std::optional<Digest> recipe;
   /// A constant's elements, once something has asked for them.
-  std::vector<Tensor> evaluated;
+  std::vector<std::optional<Tensor>> evaluated;
 
   Value output(int index = 0) { return {this, index}; }
   Values all_outputs();

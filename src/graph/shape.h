@@ -27,19 +27,26 @@ constexpr bool is_floating(DataType type) {
 /// `first`, `first + 1`, ... up to but excluding `end`.
 Axes axis_range(int first, int end);
 Axes inverse_permutation(const Axes& permutation);
+/// `order` with the axes of `last` taken out and put at the end.
+Axes moved_last(Axes order, const Axes& last);
+Shape with_size(Shape shape, int axis, int64_t size);
 Shape permuted(const Shape& values, const Axes& permutation);
 /// Row-major strides, in elements.
 Shape dense_strides(const Shape& shape);
 /// NumPy's rule. Throws with both shapes when they do not match.
 Shape broadcast_shapes(const Shape& first, const Shape& second);
 
-/// Axes [from_begin, from_end) of one shape hold the same elements as [to_begin, to_end) of another.
+/// Axes [from_begin, from_end) of one shape hold the same elements as [to_begin, to_end) of
+/// another.
 struct AxisGroup {
   int from_begin, from_end, to_begin, to_end;
 };
 /// The smallest groups of a reshape between non-empty shapes. Each begins and ends with an axis
 /// longer than 1; axes of length 1 between groups belong to none.
 std::vector<AxisGroup> reshape_groups(const Shape& from, const Shape& to);
+
+/// The axis of `from` that a reshape carries over whole as `axis`, which is longer than 1.
+std::optional<int> axis_before_reshape(const Shape& from, const Shape& to, int axis);
 
 /// The strides that give the same elements under another shape, if there are any.
 std::optional<Shape> reshape_strides(const Shape& from, const Shape& strides, const Shape& to);

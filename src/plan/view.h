@@ -19,8 +19,10 @@ struct View {
   bool operator==(const View&) const = default;
   int rank() const { return static_cast<int>(shape.size()); }
   bool is_contiguous_along(int axis) const { return shape[axis] <= 1 || strides[axis] == 1; }
+  /// Whether these axes, outermost first, together make one run of adjacent elements.
+  bool packs(const Axes& axes) const;
   /// Row-major with no gaps.
-  bool is_dense() const;
+  bool is_dense() const { return packs(axis_range(0, rank())); }
   /// Its axes from the longest stride to the shortest. Those with no stride come first.
   Axes memory_order() const;
 
@@ -32,5 +34,6 @@ struct View {
 
 /// A view with no gaps whose axes lie in `order`, outermost first.
 View packed_view(int buffer, DataType type, const Shape& shape, const Axes& order);
+View dense_view(int buffer, DataType type, const Shape& shape);
 
 }  // namespace runnel

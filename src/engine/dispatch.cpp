@@ -1,0 +1,68 @@
+#include "engine/dispatch.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <string_view>
+#include <utility>
+
+#include "graph/fail.h"
+
+namespace runnel {
+namespace {
+
+constexpr size_t kernel_count = static_cast<size_t>(Kernel::count);
+
+template <InstructionSet Set>
+KernelFunction function_in(Kernel kernel) {
+  static constexpr auto table = []<size_t... Index>(std::index_sequence<Index...>) {
+    return std::array{&kernel_entry<Set, static_cast<Kernel>(Index)>...};
+  }(std::make_index_sequence<kernel_count>{});
+  return table[static_cast<size_t>(kernel)];
+}
+
+}  // namespace
+
+const std::vector<const Target*>& runnable_targets() {
+  static const std::vector<const Target*> targets = [] {
+    std::vector<const Target*> found;
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+      if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+        found.push_back(&avx512_target);
+      }
+      found.push_back(&avx2_target);
+    }
+#elif defined(__aarch64__)
+    found.push_back(&neon_target);
+#endif
+    found.push_back(&portable_target);
+    return found;
+  }();
+  return targets;
+}
+
+const Target& host_target() {
+  const char* setting = std::getenv("RUNNEL_ISA");
+  if (setting == nullptr || *setting == '\0') return *runnable_targets().front();
+  constexpr std::array best_first = {&avx512_target, &avx2_target, &neon_target, &portable_target};
+  const auto* cap = std::ranges::find(best_first, std::string_view(setting), &Target::name);
+  if (cap == best_first.end()) {
+    fail("RUNNEL_ISA is \"{}\", but must be avx512, avx2, neon or portable", setting);
+  }
+  return **std::find_first_of(cap, best_first.end(), runnable_targets().begin(),
+                              runnable_targets().end());
+}
+
+KernelFunction kernel_function([[maybe_unused]] const Target& target, Kernel kernel) {
+#if defined(__x86_64__)
+  if (&target == &avx512_target) return function_in<InstructionSet::avx512>(kernel);
+  if (&target == &avx2_target) return function_in<InstructionSet::avx2>(kernel);
+#elif defined(__aarch64__)
+  if (&target == &neon_target) return function_in<InstructionSet::neon>(kernel);
+#endif
+  return function_in<InstructionSet::portable>(kernel);
+}
+
+}  // namespace runnel

@@ -1,0 +1,94 @@
+#include "engine/execution.h"
+
+#include <chrono>
+#include <cstring>
+
+#include "engine/dispatch.h"
+#include "graph/memory.h"
+#include "kernels/denormals.h"
+
+namespace runnel {
+
+Execution::Execution(std::shared_ptr<const Plan> plan)
+    : plan_(std::move(plan)),
+      owned_io_(allocate_for_kernels(plan_->io_bytes)),
+      io_(owned_io_.get()) {
+  bind();
+  std::memset(io_, 0, plan_->io_bytes);
+  std::memset(scratch_.get(), 0, plan_->scratch_bytes);
+}
+
+Execution::Execution(std::shared_ptr<const Plan> plan, std::byte* io)
+    : plan_(std::move(plan)), io_(io) {
+  bind();
+}
+
+void Execution::bind() {
+  scratch_ = allocate_for_kernels(plan_->scratch_bytes);
+  const auto address_of = [&](const Operand& operand) -> void* {
+    if (operand.buffer < 0) return scratch_.get();
+    const Buffer& buffer = plan_->buffers[operand.buffer];
+    if (buffer.region == Region::constants) {
+      // Kernels take every operand through one array of pointers, and never write to a constant.
+      return const_cast<std::byte*>(buffer.elements->bytes().data()) + operand.offset;
+    }
+    return (buffer.region == Region::io ? io_ : scratch_.get()) + buffer.offset + operand.offset;
+  };
+  for (const Step& step : plan_->steps) {
+    for (const Operand& operand : step.operands) addresses_.push_back(address_of(operand));
+  }
+  void* const* operands = addresses_.data();
+  for (const Step& step : plan_->steps) {
+    const bool calls = step.kind == Step::Kind::call;
+    calls_.push_back({calls ? kernel_function(*plan_->target, step.kernel) : nullptr,
+                      step.params.get(), operands});
+    operands += step.operands.size();
+  }
+}
+
+std::span<std::byte> Execution::bytes(const Port& port) const noexcept {
+  const Buffer& buffer = plan_->buffers[port.buffer];
+  return {io_ + buffer.offset, buffer.bytes};
+}
+
+template <class AfterStep>
+Status Execution::run_steps(AfterStep after_step) noexcept {
+  const kernels::FlushDenormals flush;
+  const Call* const calls = calls_.data();
+  for (size_t i = 0, count = calls_.size(); i < count;) {
+    const Call& call = calls[i];
+    if (call.function == nullptr) {
+      const Step& step = plan_->steps[i];
+      const bool jumps =
+          step.kind == Step::Kind::jump || *static_cast<uint8_t*>(call.operands[0]) == 0;
+      i = jumps ? step.destination : i + 1;
+      continue;
+    }
+    const kernels::Outcome outcome = call.function(call.params, call.operands);
+    if (outcome != kernels::Outcome::ok) {
+      failed_ = i;
+      return static_cast<Status>(outcome);
+    }
+    after_step(i++);
+  }
+  return Status::ok;
+}
+
+Status Execution::run() noexcept {
+  return run_steps([](size_t) {});
+}
+
+Status Execution::run_timed(std::span<double> seconds) noexcept {
+  using Clock = std::chrono::steady_clock;
+  // A step can take less time than reading the clock does, so that is measured and left out.
+  const Clock::time_point before = Clock::now();
+  Clock::time_point start = Clock::now();
+  const Clock::duration reading = start - before;
+  return run_steps([&](size_t step) {
+    const Clock::time_point end = Clock::now();
+    seconds[step] += std::chrono::duration<double>(end - start - reading).count();
+    start = end;
+  });
+}
+
+}  // namespace runnel

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "plan/kernel_list.h"
+
+namespace runnel {
+
+enum class InstructionSet { portable, neon, avx2, avx512 };
+
+using KernelFunction = kernels::Outcome (*)(const void* params, void* const* operands);
+
+/// Defined by kernel_entry.cpp, which is compiled for each instruction set and kernel.
+template <InstructionSet Set, Kernel Which>
+kernels::Outcome kernel_entry(const void* params, void* const* operands);
+
+}  // namespace runnel

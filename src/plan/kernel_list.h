@@ -1,0 +1,39 @@
+// The one table of kernels, which the plan, the engine and the emitter are all built from.
+#pragma once
+
+#include "kernels/params/map.h"
+#include "kernels/params/movement.h"
+#include "kernels/params/normalise.h"
+#include "kernels/params/product.h"
+#include "kernels/params/recurrent.h"
+#include "kernels/params/wide.h"
+
+/// X(function, parameters, header)
+#define RUNNEL_KERNELS(X)                       \
+  X(product, ProductParams, product)            \
+  X(recurrent, RecurrentParams, recurrent)      \
+  X(map, MapParams, map)                        \
+  X(copy, CopyParams, copy)                     \
+  X(normalise, NormaliseParams, normalise)      \
+  X(gather, GatherParams, index)                \
+  X(scatter, ScatterParams, index)              \
+  X(wide_map, WideMapParams, wide_map)          \
+  X(wide_reduce, WideReduceParams, wide_reduce) \
+  X(running_sum, RunningSumParams, wide_reduce) \
+  X(top_k, TopKParams, top_k)
+
+namespace runnel {
+
+#define RUNNEL_ENUMERATOR(function, Params, header) function,
+enum class Kernel { RUNNEL_KERNELS(RUNNEL_ENUMERATOR) count };
+#undef RUNNEL_ENUMERATOR
+
+template <class Params>
+constexpr Kernel kernel_of = Kernel::count;
+#define RUNNEL_KERNEL_OF(function, Params, header) \
+  template <>                                      \
+  inline constexpr Kernel kernel_of<kernels::Params> = Kernel::function;
+RUNNEL_KERNELS(RUNNEL_KERNEL_OF)
+#undef RUNNEL_KERNEL_OF
+
+}  // namespace runnel

@@ -1,0 +1,163 @@
+#include "plan/placement.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "graph/fail.h"
+
+namespace runnel {
+namespace {
+
+/// A model that needs more is not one that Runnel is for, or is hostile.
+constexpr size_t max_working_bytes = size_t{4} << 30;
+
+/// Whether `next` can take over the memory of `current`.
+bool can_take_over(const Plan& plan, const std::vector<Lifetime>& lifetimes, int current,
+                   int next) {
+  if (lifetimes[current].first == Lifetime::never) return true;
+  if (lifetimes[current].last != lifetimes[next].first) {
+    return lifetimes[current].last < lifetimes[next].first;
+  }
+  const std::vector<Operand>& operands = plan.steps[lifetimes[next].first].operands;
+  uint32_t reads = 0;
+  for (size_t i = 0; i < operands.size(); ++i) reads |= operands[i].buffer == current ? 1U << i : 0;
+  return reads != 0 && std::ranges::all_of(operands, [&](const Operand& operand) {
+           return operand.buffer != next || (reads & ~operand.may_overwrite) == 0;
+         });
+}
+
+/// Scratch buffers that follow one another in the same memory.
+struct Block {
+  std::vector<int> buffers;
+  Lifetime lifetime;
+  size_t bytes = 0;
+  size_t offset = 0;
+  std::vector<int> neighbours;
+};
+
+/// In order of their first step.
+std::vector<Block> blocks_of(const Plan& plan, const std::vector<Lifetime>& lifetimes) {
+  std::vector<int> buffers;
+  for (int i = 0; i < std::ssize(plan.buffers); ++i) {
+    if (plan.buffers[i].region == Region::scratch && lifetimes[i].first != Lifetime::never) {
+      buffers.push_back(i);
+    }
+  }
+  std::ranges::stable_sort(buffers, {}, [&](int buffer) { return lifetimes[buffer].first; });
+
+  std::vector<Block> blocks;
+  std::vector<int> block_of(plan.buffers.size(), -1);
+  for (const int buffer : buffers) {
+    const size_t bytes = plan.buffers[buffer].bytes;
+    const std::vector<Operand>& operands = plan.steps[lifetimes[buffer].first].operands;
+    const auto donor = std::ranges::find_if(operands, [&](const Operand& operand) {
+      return operand.buffer >= 0 && block_of[operand.buffer] >= 0 &&
+             blocks[block_of[operand.buffer]].buffers.back() == operand.buffer &&
+             plan.buffers[operand.buffer].bytes == bytes &&
+             can_take_over(plan, lifetimes, operand.buffer, buffer);
+    });
+    if (donor == operands.end()) blocks.push_back({.lifetime = lifetimes[buffer], .bytes = bytes});
+    block_of[buffer] =
+        donor == operands.end() ? static_cast<int>(blocks.size()) - 1 : block_of[donor->buffer];
+    blocks[block_of[buffer]].buffers.push_back(buffer);
+    blocks[block_of[buffer]].lifetime.last = lifetimes[buffer].last;
+  }
+  return blocks;
+}
+
+/// Largest first, each at the lowest offset that is free for its whole life.
+size_t place_blocks(std::vector<Block>& blocks, size_t alignment) {
+  const auto placed_before = [&](int a, int b) {
+    return blocks[a].bytes != blocks[b].bytes ? blocks[a].bytes > blocks[b].bytes : a < b;
+  };
+  std::vector<int> alive;
+  for (int i = 0; i < std::ssize(blocks); ++i) {
+    std::erase_if(alive, [&](int j) { return blocks[j].lifetime.last < blocks[i].lifetime.first; });
+    for (const int j : alive) {
+      placed_before(i, j) ? blocks[j].neighbours.push_back(i) : blocks[i].neighbours.push_back(j);
+    }
+    alive.push_back(i);
+  }
+
+  std::vector<int> order(blocks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, placed_before);
+  size_t total = 0;
+  for (const int i : order) {
+    Block& block = blocks[i];
+    std::ranges::sort(block.neighbours, {}, [&](int j) { return blocks[j].offset; });
+    for (const int j : block.neighbours) {
+      if (block.offset + block.bytes <= blocks[j].offset) break;
+      block.offset =
+          std::max<size_t>(block.offset, round_up(blocks[j].offset + blocks[j].bytes, alignment));
+    }
+    total = std::max(total, block.offset + block.bytes);
+  }
+  return total;
+}
+
+}  // namespace
+
+std::vector<Lifetime> lifetimes_of(const Plan& plan) {
+  std::vector<Lifetime> lifetimes(plan.buffers.size());
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const Step& step = plan.steps[i];
+    for (const Operand& operand : step.operands) {
+      if (operand.buffer < 0) continue;
+      Lifetime& lifetime = lifetimes[operand.buffer];
+      lifetime = {std::min(lifetime.first, i), i};
+    }
+    if (step.kind != Step::Kind::jump || step.destination > i) continue;
+    for (size_t repeated = step.destination; repeated < i; ++repeated) {
+      for (const Operand& operand : plan.steps[repeated].operands) {
+        if (operand.buffer < 0) continue;
+        const bool carried = lifetimes[operand.buffer].first < step.destination ||
+                             plan.buffers[operand.buffer].region != Region::scratch;
+        if (carried) lifetimes[operand.buffer].last = i;
+      }
+    }
+  }
+  return lifetimes;
+}
+
+bool update_in_place(Plan& plan, const std::vector<Lifetime>& lifetimes, int current, int next) {
+  if (lifetimes[next].first == Lifetime::never) return true;
+  if (!can_take_over(plan, lifetimes, current, next)) return false;
+  for (size_t i = lifetimes[next].first; i <= lifetimes[next].last; ++i) {
+    for (Operand& operand : plan.steps[i].operands) {
+      if (operand.buffer == next) operand.buffer = current;
+    }
+  }
+  return true;
+}
+
+void place_buffers(Plan& plan) {
+  const size_t alignment = std::max(plan.target->vector_bytes(), 8);
+  const std::vector<Lifetime> lifetimes = lifetimes_of(plan);
+  std::vector<Block> blocks = blocks_of(plan, lifetimes);
+  plan.scratch_bytes = place_blocks(blocks, alignment);
+  for (const Block& block : blocks) {
+    for (const int buffer : block.buffers) plan.buffers[buffer].offset = block.offset;
+  }
+
+  plan.io_bytes = plan.constant_bytes = 0;
+  for (size_t i = 0; i < plan.buffers.size(); ++i) {
+    Buffer& buffer = plan.buffers[i];
+    if (buffer.region == Region::constants && lifetimes[i].first == Lifetime::never) buffer = {};
+    if (buffer.region == Region::scratch) continue;
+    size_t& size = buffer.region == Region::io ? plan.io_bytes : plan.constant_bytes;
+    buffer.offset = round_up(size, alignment);
+    size = buffer.offset + buffer.bytes;
+  }
+  // A vector load that starts at the last element must stay inside the region.
+  const size_t overread = plan.target->vector_bytes() - sizeof(float);
+  for (size_t* size : {&plan.constant_bytes, &plan.io_bytes, &plan.scratch_bytes}) {
+    if (*size > 0) *size += overread;
+  }
+  if (plan.io_bytes + plan.scratch_bytes > max_working_bytes) {
+    fail("the model needs {} bytes of working memory, past the limit of {}",
+         plan.io_bytes + plan.scratch_bytes, max_working_bytes);
+  }
+}
+
+}  // namespace runnel
