@@ -18,12 +18,14 @@ Value replace_slice(Value x, int axis, int64_t start, Value part);
 
 /// Producers write their part straight into the result when its strides suit them.
 struct Concat final : Op {
-  explicit Concat(int along) : axis(along) {}
+  Concat(int along, Shape offsets) : axis(along), starts(std::move(offsets)) {}
   std::string describe() const override;
   Values apply(const Values& inputs) const override;
   void lower(Lowering& lowering, Node& node) const override;
 
   int axis;
+  /// Where each part starts along the axis.
+  Shape starts;
 };
 
 }  // namespace runnel::ops

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "ops/core/sum_lowering.h"
 #include "ops/core/view.h"
 
 namespace runnel::ops {
@@ -27,6 +28,21 @@ struct Product final : Op {
   void lower(Lowering& lowering, Node& node) const override;
 
   int depth_rank;
+};
+
+/// A float32 product of that shape, and what follows it. Only the last pass makes these.
+Value fused_product(Value a, Value b, const Shape& shape, const Epilogue& epilogue);
+
+struct FusedProduct final : Op {
+  FusedProduct(Shape result, float least, float most)
+      : shape(std::move(result)), low(least), high(most) {}
+  std::string describe() const override;
+  Values apply(const Values& inputs) const override;
+  void lower(Lowering& lowering, Node& node) const override;
+  Epilogue epilogue(const Values& inputs) const;
+
+  Shape shape;
+  float low, high;
 };
 
 }  // namespace runnel::ops

@@ -7,8 +7,7 @@ namespace runnel::ops {
 
 using kernels::Cell;
 using kernels::CellEquations;
-
-constexpr int gate_count(Cell cell) { return cell == Cell::rnn ? 1 : cell == Cell::lstm ? 4 : 3; }
+using kernels::gate_count;
 
 /// Float32. The hidden size equals the number of units unless there is a projection.
 struct RecurrentInputs {

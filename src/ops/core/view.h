@@ -7,6 +7,9 @@
 
 namespace runnel::ops {
 
+/// Throws unless x has that axis.
+void check_axis(Value x, int axis);
+
 Value reshape(Value x, Shape shape);
 /// Output axis i is input axis permutation[i].
 Value transpose(Value x, Axes permutation);

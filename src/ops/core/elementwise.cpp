@@ -1,0 +1,168 @@
+#include "ops/core/elementwise.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "graph/fail.h"
+#include "ops/core/constant.h"
+#include "ops/core/fused_map.h"
+#include "ops/core/view.h"
+#include "ops/lowering.h"
+#include "plan/loops.h"
+
+namespace runnel::ops {
+namespace {
+
+bool is_comparison(Function function) {
+  return function == Function::equal || function == Function::less ||
+         function == Function::less_equal;
+}
+
+bool needs_fractions(Function function) {
+  return function >= Function::sqrt && function <= Function::atan;
+}
+
+bool commutes(Function function) {
+  return function == Function::add || function == Function::multiply || function == Function::min ||
+         function == Function::max || function == Function::equal;
+}
+
+void check_types(Function function, const Values& inputs) {
+  if (std::ssize(inputs) != kernels::arity(function)) {
+    fail("{} takes {} inputs, not {}", name_of(function), kernels::arity(function), inputs.size());
+  }
+  const DataType type = inputs.back().type();
+  const bool selects = function == Function::select;
+  if (selects && inputs[0].type() != DataType::boolean) {
+    fail("the condition is {}, not bool", name_of(inputs[0].type()));
+  }
+  if (inputs[selects ? 1 : 0].type() != type) {
+    fail("the inputs are {} and {}, but must have one type",
+         name_of(inputs[selects ? 1 : 0].type()), name_of(type));
+  }
+  if (needs_fractions(function) ? !is_floating(type)
+                                : function == Function::wrap_index && is_floating(type)) {
+    unsupported("{} of {}", name_of(function), name_of(type));
+  }
+}
+
+/// A cheaper form that gives the same values, before broadcasting.
+std::optional<Value> shortcut(Function function, const Values& inputs) {
+  const Value a = inputs[0];
+  if (function == Function::identity) return a;
+  if (inputs.size() == 1 || (a.is_constant() && function != Function::select)) return {};
+  if (function == Function::multiply && a == inputs[1]) return map(Function::square, a);
+  const std::optional<double> number = uniform_number(function == Function::select ? a : inputs[1]);
+  if (!number) return {};
+  int exponent = 0;
+  switch (function) {
+    case Function::select: return inputs[*number != 0 ? 1 : 2];
+    case Function::add:
+    case Function::subtract:
+      if (*number == 0) return a;
+      break;
+    case Function::multiply:
+      if (*number == 1) return a;
+      break;
+    case Function::divide:
+      // Only a power of two has an exact reciprocal.
+      if (is_floating(a.type()) && std::frexp(*number, &exponent) == 0.5 &&
+          std::abs(exponent) < 100) {
+        return a * (1 / *number);
+      }
+      break;
+    case Function::pow:
+      if (*number == 1) return a;
+      if (*number == 2) return map(Function::square, a);
+      if (*number == 3) return map(Function::square, a) * a;
+      if (*number == 0.5) return map(Function::sqrt, a);
+      break;
+    default: break;
+  }
+  return {};
+}
+
+void lower_wide(Lowering& lowering, Node& node, Function function) {
+  const Value result = node.output();
+  std::array<View, 4> views;
+  for (size_t i = 0; i < node.inputs.size(); ++i) views[i + 1] = lowering.view(node.inputs[i]);
+  views[0] = lowering.allocate(result, axis_range(0, result.rank()), 0);
+  kernels::WideMapParams params;
+  params.function = function;
+  params.arithmetic = kernel_type(node.inputs.back().type());
+  for (size_t i = 0; i <= node.inputs.size(); ++i) params.types[i] = kernel_type(views[i].type);
+  auto loops = loops_over(result.shape(), views[0].memory_order(), views, StrideUnit::bytes);
+  params.inner = take_loop(loops, loops.begin());
+  assign(params.outer, loops);
+  lowering.emit(params, {views.begin(), views.end()}, views[0]);
+}
+
+void lower_one(Lowering& lowering, Node& node, Function function) {
+  if (!runs_on_floats(node)) return lower_wide(lowering, node, function);
+  lower_program(lowering, *compile_program({&node}), node.output());
+}
+
+}  // namespace
+
+const char* name_of(Function function) {
+  static constexpr std::array names = {
+      "identity", "negate",     "abs",   "sign",  "floor",      "ceil",      "round",
+      "square",   "sqrt",       "exp",   "expm1", "log",        "sigmoid",   "tanh",
+      "softplus", "erf",        "sin",   "cos",   "atan",       "add",       "subtract",
+      "multiply", "divide",     "min",   "max",   "pow",        "remainder", "modulo",
+      "leaky",    "wrap_index", "equal", "less",  "less_equal", "select"};
+  static_assert(names.size() == static_cast<size_t>(Function::select) + 1);
+  return names[static_cast<size_t>(function)];
+}
+
+bool is_map(Value value, Function function) {
+  const auto* op = value.made_by<Map>();
+  return op != nullptr && op->function == function;
+}
+
+Value map(Function function, Values inputs) {
+  check_types(function, inputs);
+  Shape shape;
+  for (const Value input : inputs) shape = broadcast_shapes(shape, input.shape());
+  // The work is done once, before any repetition that all the inputs share.
+  Shape computed;
+  for (Value& input : inputs) {
+    if (input.made_by<Broadcast>() != nullptr) input = input.input();
+    input = with_rank(input, static_cast<int>(shape.size()));
+    computed = broadcast_shapes(computed, input.shape());
+  }
+  if (commutes(function) && inputs[0].is_constant()) std::swap(inputs[0], inputs[1]);
+  std::optional<Value> result = shortcut(function, inputs);
+  if (!result) {
+    const DataType type = is_comparison(function) ? DataType::boolean : inputs.back().type();
+    result = emit(Map(function), std::move(inputs), type, std::move(computed));
+  }
+  return broadcast(*result, std::move(shape));
+}
+
+Value cast(Value x, DataType type) {
+  if (x.type() == type) return x;
+  if (x.made_by<Broadcast>() != nullptr) return broadcast(cast(x.input(), type), x.shape());
+  return emit(Cast(type), {x}, type, x.shape());
+}
+
+Value map(Function function, Value a, double b) { return map(function, a, scalar_like(a, b)); }
+Value logical_not(Value x) { return map(Function::equal, x, 0.0); }
+Value clamp(Value x, double low, double high) {
+  return map(Function::min, map(Function::max, x, low), high);
+}
+Value operator-(double a, Value b) { return scalar_like(b, a) - b; }
+Value operator/(double a, Value b) { return scalar_like(b, a) / b; }
+
+std::string Map::describe() const { return name_of(function); }
+Values Map::apply(const Values& inputs) const { return {map(function, inputs)}; }
+void Map::lower(Lowering& lowering, Node& node) const { lower_one(lowering, node, function); }
+
+std::string Cast::describe() const { return std::string("cast ") + name_of(type); }
+Values Cast::apply(const Values& inputs) const { return {cast(inputs[0], type)}; }
+void Cast::lower(Lowering& lowering, Node& node) const {
+  lower_one(lowering, node, Function::identity);
+}
+
+}  // namespace runnel::ops

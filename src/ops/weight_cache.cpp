@@ -1,0 +1,19 @@
+#include "ops/weight_cache.h"
+
+#include "ops/core/constant.h"
+
+namespace runnel {
+
+std::shared_ptr<const Tensor> WeightCache::elements_of(Value constant) {
+  auto& entry =
+      entries_[{*constant.node().recipe, constant.index(), constant.type(), constant.size()}];
+  std::shared_ptr<const Tensor> elements = entry.lock();
+  if (!elements) entry = elements = std::make_shared<const Tensor>(ops::evaluate(constant));
+  return elements;
+}
+
+void WeightCache::prune() {
+  std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+}
+
+}  // namespace runnel
