@@ -27,7 +27,9 @@ struct Options {
   bool optimise = true;
 };
 
+class ConfiguredModel;
 class Execution;
+class ExecutionPool;
 
 /// The outputs of one run, in buffers borrowed from the model until this is destroyed.
 class Results {
@@ -41,10 +43,9 @@ class Results {
 
  private:
   friend class Model;
-  class Pool;
-  explicit Results(std::shared_ptr<Pool> pool);
+  explicit Results(std::shared_ptr<ExecutionPool> pool);
 
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<ExecutionPool> pool_;
   std::unique_ptr<Execution> execution_;
 };
 
@@ -70,6 +71,9 @@ class Model {
 
   /// Throws if an input's shape is open, or if its value decides a shape and is not a constant.
   Stream stream() const;
+
+  /// For Runnel's own tools.
+  const ConfiguredModel& configured() const noexcept;
 
  private:
   struct Impl;

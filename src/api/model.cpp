@@ -1,0 +1,122 @@
+#include "runnel/model.h"
+
+#include <algorithm>
+
+#include "api/likely_state.h"
+#include "api/plan_cache.h"
+#include "api/stream_impl.h"
+#include "compiler/configured_model.h"
+#include "engine/dispatch.h"
+#include "formats/files.h"
+#include "formats/onnx_reader.h"
+#include "graph/fail.h"
+
+namespace runnel {
+
+struct Model::Impl {
+  Impl(SourceModel source, const Options& options)
+      : model(std::move(source), options), outputs(model.source().graph.outputs) {
+    if (std::ranges::all_of(model.inputs(), is_fixed)) plan_ahead();
+  }
+
+  /// Makes the plan that will most likely be used, so that a model's faults show when it is loaded.
+  void plan_ahead() {
+    try {
+      if (model.options().state.empty()) {
+        step_plan = plans.add(model.fixed_bindings())->plan();
+        std::ranges::transform(step_plan->outputs, outputs.begin(), &Port::info);
+        return;
+      }
+      const std::unique_ptr<Graph> graph = model.graph(model.fixed_bindings());
+      std::ranges::transform(graph->outputs, outputs.begin(), [](const NamedValue& output) {
+        return TensorInfo{output.name, output.value.type(), output.value.shape()};
+      });
+      step_plan = model.plan(*graph, model.options().state, target);
+    } catch (const ValuesNeeded&) {
+      // Each run brings the values that its plan needs.
+      return;
+    }
+  }
+
+  const Target& target = host_target();
+  ConfiguredModel model;
+  std::vector<TensorInfo> outputs;
+  PlanCache plans{model, target};
+  /// Null while a shape or a keyed input is open.
+  std::shared_ptr<const Plan> step_plan;
+};
+
+Results::Results(std::shared_ptr<ExecutionPool> pool)
+    : pool_(std::move(pool)), execution_(pool_->borrow()) {}
+Results::Results(Results&&) noexcept = default;
+Results::~Results() {
+  if (execution_) pool_->give_back(std::move(execution_));
+}
+
+TensorView Results::operator[](size_t index) const noexcept {
+  const Port& port = execution_->plan().outputs[index];
+  return {port.info.type, port.info.shape, execution_->bytes(port).data()};
+}
+
+Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+Model Model::load(const std::filesystem::path& path, const Options& options) {
+  SourceModel source =
+      located([&] { return path.string(); },
+              [&] { return read_onnx(read_file(path).bytes(), path.parent_path()); });
+  return Model(std::make_shared<Impl>(std::move(source), options));
+}
+
+Model Model::load(std::span<const std::byte> bytes, const Options& options) {
+  return Model(std::make_shared<Impl>(read_onnx(bytes, {}), options));
+}
+
+const ConfiguredModel& Model::configured() const noexcept { return impl_->model; }
+const std::vector<TensorInfo>& Model::inputs() const noexcept { return impl_->model.inputs(); }
+const std::vector<TensorInfo>& Model::outputs() const noexcept { return impl_->outputs; }
+const std::map<std::string, std::string>& Model::metadata() const noexcept {
+  return impl_->model.source().metadata;
+}
+std::map<std::string, std::string> Model::likely_state() const {
+  return runnel::likely_state(inputs(), outputs());
+}
+
+Tensors Model::run(const Tensors& tensors) const {
+  for (const auto& [name, tensor] : tensors) find_named(inputs(), name, "input");
+  std::vector<TensorView> views;
+  for (const TensorInfo& input : inputs()) {
+    const auto found = tensors.find(input.name);
+    if (found == tensors.end()) fail("input \"{}\" is missing", input.name);
+    views.push_back(found->second.view());
+  }
+  const Results results = run_views(views);
+  Tensors named;
+  for (size_t i = 0; i < outputs().size(); ++i)
+    named.emplace(outputs()[i].name, Tensor(results[i]));
+  return named;
+}
+
+Results Model::run_views(std::span<const TensorView> views) const {
+  if (views.size() != inputs().size())
+    fail("the model has {} inputs, not {}", inputs().size(), views.size());
+  for (size_t i = 0; i < views.size(); ++i) check_input(inputs()[i], views[i]);
+  Results results(impl_->plans.pool_for(views));
+  results.pool_->fill(*results.execution_, views);
+  const Status status = results.execution_->run();
+  if (status != Status::ok) {
+    const Origin& origin = *results.execution_->failed_step().origin;
+    fail("node \"{}\" ({}): {}", origin.name, origin.op, describe(status));
+  }
+  return results;
+}
+
+Stream Model::stream() const {
+  // With no plan, this throws the reason.
+  if (!impl_->step_plan) impl_->model.step_graph();
+  return Stream(std::make_unique<Stream::Impl>(impl_->step_plan, impl_->model.identity()));
+}
+
+const char* instruction_set() { return host_target().name; }
+const char* version() noexcept { return RUNNEL_VERSION; }
+
+}  // namespace runnel

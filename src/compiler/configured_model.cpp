@@ -1,0 +1,152 @@
+#include "compiler/configured_model.h"
+
+#include <algorithm>
+
+#include "compiler/make_plan.h"
+#include "compiler/passes.h"
+#include "graph/fail.h"
+
+namespace runnel {
+namespace {
+
+/// A length that the file fixes may be changed too; the nodes decide whether the model allows it.
+void fix_shape(TensorInfo& input, const Shape& shape) {
+  located([&] { return fmt::format("input \"{}\"", input.name); }, [&] { element_count(shape); });
+  if (input.has_rank && shape.size() != input.shape.size()) {
+    fail("input \"{}\" has shape {}, so {} has the wrong number of axes", input.name,
+         to_string(input.shape), to_string(shape));
+  }
+  input.shape = shape;
+  input.has_rank = true;
+}
+
+Tensor as_constant(const TensorInfo& input, const Tensor& given) {
+  Tensor value = given.cast(input.type);
+  const auto as_doubles = [](const Tensor& tensor) { return tensor.cast(DataType::float64); };
+  if (!is_floating(input.type) &&
+      !std::ranges::equal(as_doubles(value).values<double>(), as_doubles(given).values<double>())) {
+    fail("input \"{}\" is {}, which cannot hold the constant given for it", input.name,
+         name_of(input.type));
+  }
+  if (value.size() == 1 && is_fixed(input)) {
+    Tensor filled = Tensor::uninitialised(input.type, input.shape);
+    for (size_t i = 0; i < filled.size(); ++i)
+      std::ranges::copy(value.bytes(), &filled.bytes()[i * value.bytes().size()]);
+    return filled;
+  }
+  if (value.size() == 1 && input.has_rank) value = value.reshaped(Shape(input.shape.size(), 1));
+  check_input(input, value.view());
+  return value;
+}
+
+}  // namespace
+
+bool is_fixed(const TensorInfo& input) {
+  return input.has_rank && std::ranges::none_of(input.shape, [](int64_t size) { return size < 0; });
+}
+
+size_t find_named(const std::vector<TensorInfo>& tensors, std::string_view name, const char* kind) {
+  const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
+  if (found != tensors.end()) return found - tensors.begin();
+  std::string names;
+  for (const TensorInfo& tensor : tensors)
+    names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", tensor.name);
+  fail("there is no {} \"{}\"; the {}s are: {}", kind, name, kind, names.empty() ? "none" : names);
+}
+
+void check_input(const TensorInfo& input, TensorView tensor) {
+  if (tensor.type != input.type) {
+    fail("input \"{}\" is {}, but the model expects {}", input.name, name_of(tensor.type),
+         name_of(input.type));
+  }
+  const auto fits = [](int64_t given, int64_t expected) {
+    return expected < 0 || given == expected;
+  };
+  if (input.has_rank && !std::ranges::equal(tensor.shape, input.shape, fits)) {
+    fail("input \"{}\" has shape {}, but the model expects {}", input.name, to_string(tensor.shape),
+         to_string(input.shape));
+  }
+}
+
+ConfiguredModel::ConfiguredModel(SourceModel source, Options options)
+    : source_(std::move(source)), options_(std::move(options)), inputs_(source_.graph.inputs) {
+  check_supported(source_.graph);
+  for (const auto& [name, shape] : options_.shapes)
+    fix_shape(inputs_[find_named(inputs_, name, "input")], shape);
+  for (auto& [name, value] : options_.constants)
+    value = as_constant(inputs_[find_named(inputs_, name, "input")], value);
+  for (const auto& [input, output] : options_.state) {
+    find_named(inputs_, input, "input");
+    find_named(source_.graph.outputs, output, "output");
+    if (options_.constants.contains(input))
+      fail("input \"{}\" cannot be both state and a constant", input);
+  }
+  std::erase_if(inputs_,
+                [&](const TensorInfo& input) { return options_.constants.contains(input.name); });
+}
+
+Digest ConfiguredModel::identity() const {
+  Digest digest = source_.digest;
+  for (const auto& [name, value] : options_.constants)
+    digest = combine(combine(digest, digest_of(name)), digest_of(value));
+  for (const auto& [input, output] : options_.state)
+    digest = combine(combine(digest, digest_of(input)), digest_of(output));
+  return digest;
+}
+
+std::vector<InputBinding> ConfiguredModel::fixed_bindings() const {
+  std::vector<InputBinding> bindings;
+  std::string open;
+  for (const TensorInfo& input : inputs_) {
+    if (!is_fixed(input)) {
+      open += fmt::format("{}input \"{}\" has {}", open.empty() ? "" : ", ", input.name,
+                          input.has_rank ? "shape " + to_string(input.shape) : "no stated shape");
+    }
+    bindings.push_back({input.shape, {}, options_.state.contains(input.name)});
+  }
+  if (!open.empty())
+    fail("a stream needs fixed shapes, but {}; set them with shapes (--shape)", open);
+  return bindings;
+}
+
+std::unique_ptr<Graph> ConfiguredModel::graph(const std::vector<InputBinding>& bindings) const {
+  std::vector<InputBinding> all;
+  std::vector<size_t> positions;
+  size_t next = 0;
+  for (const TensorInfo& input : source_.graph.inputs) {
+    positions.push_back(next);
+    const auto constant = options_.constants.find(input.name);
+    all.push_back(constant == options_.constants.end()
+                      ? bindings[next++]
+                      : InputBinding{constant->second.shape(), constant->second});
+  }
+  try {
+    std::unique_ptr<Graph> graph = specialise(source_.graph, all);
+    if (options_.optimise) canonicalise(*graph);
+    return graph;
+  } catch (ValuesNeeded& needed) {
+    for (size_t& input : needed.inputs) input = positions[input];
+    throw;
+  }
+}
+
+std::unique_ptr<Graph> ConfiguredModel::step_graph() const {
+  try {
+    return graph(fixed_bindings());
+  } catch (const ValuesNeeded& needed) {
+    fail(
+        "the value of input \"{}\" decides a shape or a branch, so a stream needs it fixed; set it "
+        "with constants (--const)",
+        inputs_[needed.inputs.front()].name);
+  }
+}
+
+std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
+                                                  const std::map<std::string, std::string>& state,
+                                                  const Target& target) const {
+  if (options_.optimise) fuse(graph);
+  const std::scoped_lock lock(weights_mutex_);
+  return make_plan(graph, state, target, weights_);
+}
+
+}  // namespace runnel

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "compiler/specialise.h"
+#include "graph/source.h"
+#include "ops/weight_cache.h"
+#include "plan/plan.h"
+#include "runnel/model.h"
+
+namespace runnel {
+
+/// A source model with its options checked and applied: what every plan of it is made from.
+class ConfiguredModel {
+ public:
+  ConfiguredModel(SourceModel source, Options options);
+
+  const SourceModel& source() const { return source_; }
+  const Options& options() const { return options_; }
+  /// The source's, without the constants and with the shapes that the options fix.
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  /// Of the file, the constants and the state pairs: what gives a saved state its meaning.
+  Digest identity() const;
+
+  /// One for each of `inputs()`; throws if a shape is open.
+  std::vector<InputBinding> fixed_bindings() const;
+  /// `bindings` follows `inputs()`. May throw ValuesNeeded, with positions in `inputs()`.
+  std::unique_ptr<Graph> graph(const std::vector<InputBinding>& bindings) const;
+  /// The graph of a stream's step. Throws if it depends on an open shape or on an input's value.
+  std::unique_ptr<Graph> step_graph() const;
+
+  /// Consumes the graph. Plans for one target share their weights.
+  std::shared_ptr<const Plan> plan(Graph& graph, const std::map<std::string, std::string>& state,
+                                   const Target& target) const;
+
+ private:
+  SourceModel source_;
+  Options options_;
+  std::vector<TensorInfo> inputs_;
+  mutable std::mutex weights_mutex_;
+  mutable WeightCache weights_;
+};
+
+bool is_fixed(const TensorInfo& input);
+/// The position of `name`, or an error that lists the names that there are.
+size_t find_named(const std::vector<TensorInfo>& tensors, std::string_view name, const char* kind);
+/// Throws unless the tensor has the input's type, and its shape wherever that is fixed.
+void check_input(const TensorInfo& input, TensorView tensor);
+
+}  // namespace runnel

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace runnel {
+
+/// Finds recurrent cells that were written out as products and gates, by their algebra, and rolls
+/// each run of steps into one recurrent node.
+void recover_cells(Graph& graph);
+
+/// Reads the last step of a recurrent layer's sequence from its final state, so that a classifier
+/// stores no sequence.
+void use_final_states(Graph& graph);
+
+/// Drops the taps of a convolution that only ever meet its zero padding, with their weights.
+void drop_padding_taps(Graph& graph);
+
+/// Moves scales into a product's weights, and bias, residual and activation onto its sums.
+/// Elementwise nodes cross reshapes and transposes to get there, or to meet each other.
+void fuse_epilogues(Graph& graph);
+
+/// Joins elementwise nodes into programs that make one pass over memory.
+void fuse_maps(Graph& graph);
+
+/// The passes that keep a graph's structure in time, so that it can still be streamed.
+void canonicalise(Graph& graph);
+/// The passes for the shapes that will run. Afterwards the graph is fit only to be lowered.
+void fuse(Graph& graph);
+
+}  // namespace runnel
