@@ -9,6 +9,21 @@ import pytest
 import runnel
 from bench.cases import models_folder
 
+# Each x86 set includes those after it, and portable C++ runs anywhere.
+INSTRUCTION_SETS = {
+    "avx512": ["avx512", "avx2", "portable"],
+    "avx2": ["avx2", "portable"],
+    "neon": ["neon", "portable"],
+    "portable": ["portable"],
+}
+
+
+@pytest.fixture(params=INSTRUCTION_SETS[runnel.instruction_set()])
+def each_isa(request, monkeypatch):
+    """Repeats a test on each instruction set of this CPU."""
+    monkeypatch.setenv("RUNNEL_ISA", request.param)
+    assert runnel.instruction_set() == request.param
+
 
 class Command:
     """The runnel command, run in a folder of its own."""

@@ -7,7 +7,7 @@ from bench.cases import find_cases, mismatches, models_folder
 from bench.engines import OnnxRuntime, Runnel
 from bench.measure import wrong_values
 
-pytestmark = pytest.mark.arithmetic
+pytestmark = pytest.mark.usefixtures("each_isa")
 
 
 def float_cases():

@@ -143,3 +143,9 @@ def test_an_index_out_of_range_is_an_error():
     for call in (model.run, model.stream().step):
         with pytest.raises(runnel.Error, match="range"):
             call(graph.feed)
+
+
+def test_an_unknown_instruction_set_is_refused_by_name(monkeypatch):
+    monkeypatch.setenv("RUNNEL_ISA", "sse9")
+    with pytest.raises(runnel.Error, match="sse9"):
+        runnel.load(accumulator())

@@ -10,7 +10,7 @@ from graphs import Graph, assert_matches, reference
 from random_graphs import RandomGraph
 
 
-@pytest.mark.arithmetic
+@pytest.mark.usefixtures("each_isa")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RUNNEL_SEEDS", "400"))))
 def test_random_graph(seed):
     graph = RandomGraph(seed)

@@ -10,7 +10,7 @@ import runnel
 from graphs import assert_matches
 from layers import GATES, Layer
 
-pytestmark = pytest.mark.arithmetic
+pytestmark = pytest.mark.usefixtures("each_isa")
 
 DIRECTIONS = ["forward", "reverse", "bidirectional"]
 # With the alpha and beta that each takes.

@@ -23,7 +23,7 @@ def play(stream, inputs):
     return np.concatenate([stream.step({"x": frame})["y"] for frame in inputs])
 
 
-@pytest.mark.arithmetic
+@pytest.mark.usefixtures("each_isa")
 @pytest.mark.parametrize("op", GATES)
 @pytest.mark.parametrize("batch", [1, 3])
 def test_twenty_steps_of_one_equal_one_step_of_twenty(op, batch):
@@ -35,7 +35,7 @@ def test_twenty_steps_of_one_equal_one_step_of_twenty(op, batch):
     np.testing.assert_allclose(stepped["y"], runnel.load(model).run(feed)["y"], rtol=0, atol=1e-6)
 
 
-@pytest.mark.arithmetic
+@pytest.mark.usefixtures("each_isa")
 @pytest.mark.parametrize("chunk", [1, 3, 7])
 def test_a_dilated_convolution_with_a_cache_into_a_gru_equals_the_offline_run(chunk):
     def network(length):
