@@ -36,7 +36,8 @@ DataType element_type(nb::handle array) {
   for (const auto& [ours, theirs] : numpy_types) {
     if (PyArray_EquivTypenums(PyArray_TYPE(as_array(array)), theirs)) return ours;
   }
-  fail("expected numbers, but the elements are {}", nb::str(array.attr("dtype")).c_str());
+  const nb::str dtype = nb::str("{}").format(array.attr("dtype"));
+  fail("expected numbers, but the elements are {}", dtype.c_str());
 }
 
 BorrowedArray viewed(nb::object array, DataType type) {

@@ -1,8 +1,6 @@
 #include "ports.h"
 
-#include <algorithm>
-#include <string>
-
+#include "compiler/configured_model.h"
 #include "graph/fail.h"
 #include "text.h"
 
@@ -48,19 +46,11 @@ void Ports::write(nb::dict& outputs, size_t index, TensorView tensor) const {
 }
 
 void Ports::refuse_names(const nb::dict& inputs) const {
-  std::string expected;
-  for (const TensorInfo& info : infos_) {
-    expected += fmt::format("{}\"{}\"", expected.empty() ? "" : ", ", info.name);
-  }
-  for (const nb::handle key : inputs.keys()) {
-    if (std::ranges::none_of(names_, [&](const nb::object& name) { return name.equal(key); })) {
-      fail("there is no input \"{}\"; the inputs are [{}]", nb::str(key).c_str(), expected);
-    }
-  }
+  for (const nb::handle key : inputs.keys()) find_named(infos_, nb::str(key).c_str(), "input");
   for (size_t index = 0; index < size(); ++index) {
     if (!inputs.contains(names_[index])) fail("input \"{}\" is missing", infos_[index].name);
   }
-  fail("the inputs must be exactly [{}]", expected);
+  fail("the inputs' names must be strings");
 }
 
 }  // namespace runnel::python

@@ -3,6 +3,7 @@
 #include <new>
 #include <optional>
 
+#include "compiler/configured_model.h"
 #include "graph/fail.h"
 #include "runnel/model.h"
 #include "runnel/runnel.h"
@@ -102,12 +103,6 @@ template <class Pointer, class Bytes>
 void give_buffer(Bytes bytes, Pointer* data, size_t* size) {
   *REQUIRED(data) = bytes.data();
   if (size != nullptr) *size = bytes.size();
-}
-
-size_t position_of(const std::vector<TensorInfo>& infos, const char* name) {
-  const auto found = std::ranges::find(infos, std::string_view(REQUIRED(name)), &TensorInfo::name);
-  if (found == infos.end()) fail("the stream has no such tensor as \"{}\"", name);
-  return static_cast<size_t>(found - infos.begin());
 }
 
 }  // namespace
@@ -222,12 +217,10 @@ runnel_status runnel_model_run(const runnel_model* model, const runnel_tensor* i
                                runnel_results** results) {
   return guarded([&] {
     REQUIRED(results);
-    const size_t expected = REQUIRED(model)->inputs.size();
-    if (count != expected) fail("the model takes {} inputs, not {}", expected, count);
     std::vector<TensorView> views;
     for (const auto& input : to_span(inputs, count, "inputs")) views.push_back(to_view(input));
 
-    Results values = model->model.run_views(views);
+    Results values = REQUIRED(model)->model.run_views(views);
     std::vector<runnel_tensor> outputs;
     for (size_t index = 0; index < model->outputs.size(); ++index) {
       const TensorView view = values[index];
@@ -263,7 +256,7 @@ runnel_status runnel_stream_input(runnel_stream* stream, const char* name, void*
                                   size_t* size) {
   return guarded([&] {
     Stream& self = REQUIRED(stream)->stream;
-    give_buffer(self.input_bytes(position_of(self.inputs(), name)), data, size);
+    give_buffer(self.input_bytes(find_named(self.inputs(), REQUIRED(name), "input")), data, size);
   });
 }
 
@@ -271,7 +264,8 @@ runnel_status runnel_stream_output(const runnel_stream* stream, const char* name
                                    size_t* size) {
   return guarded([&] {
     const Stream& self = REQUIRED(stream)->stream;
-    give_buffer(self.output_bytes(position_of(self.outputs(), name)), data, size);
+    give_buffer(self.output_bytes(find_named(self.outputs(), REQUIRED(name), "output")), data,
+                size);
   });
 }
 
@@ -279,7 +273,7 @@ runnel_status runnel_stream_set_input(runnel_stream* stream, const char* name,
                                       const runnel_tensor* value) {
   return guarded([&] {
     Stream& self = REQUIRED(stream)->stream;
-    self.set_input(position_of(self.inputs(), name), to_view(*REQUIRED(value)));
+    self.set_input(find_named(self.inputs(), REQUIRED(name), "input"), to_view(*REQUIRED(value)));
   });
 }
 

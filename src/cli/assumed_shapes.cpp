@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cli/inputs.h"
+#include "compiler/configured_model.h"
 #include "graph/fail.h"
 
 namespace runnel::cli {
@@ -12,7 +12,7 @@ namespace runnel::cli {
 Shapes assume_shapes(const Model& model, const Options& options) {
   Shapes assumed;
   for (const TensorInfo& input : model.inputs()) {
-    if (!input.has_rank || !is_open(input) || options.shapes.contains(input.name)) continue;
+    if (!input.has_rank || is_fixed(input) || options.shapes.contains(input.name)) continue;
     Shape& shape = assumed[input.name] = input.shape;
     std::ranges::replace(shape, -1, 1);
   }

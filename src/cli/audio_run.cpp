@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "cli/formats/audio.h"
+#include "compiler/configured_model.h"
 
 namespace runnel::cli {
 namespace {
@@ -33,10 +34,11 @@ std::span<float> frame_of(Stream& stream, const TensorInfo& input) {
 std::vector<Feed> open_feeds(Stream& stream, const Inputs& inputs, Framing& framing) {
   std::vector<Feed> feeds;
   for (const auto& [name, path] : inputs.audio) {
+    AudioReader reader(path, framing.rate);
+    framing.rate = reader.rate();
     const auto frame =
-        frame_of(stream, stream.inputs()[position_of(stream.inputs(), name, "stream input")]);
-    feeds.push_back({AudioReader(path, framing.rate), frame});
-    framing.rate = feeds.back().reader.rate();
+        frame_of(stream, stream.inputs()[find_named(stream.inputs(), name, "stream input")]);
+    feeds.push_back({std::move(reader), frame});
     framing.hop = framing.hop.value_or(static_cast<int>(frame.size()));
     if (*framing.hop > std::ssize(frame)) {
       fail("the hop of {} samples is longer than input \"{}\", which takes {}", *framing.hop, name,
@@ -60,7 +62,7 @@ AudioRun run_audio(Stream& stream, const Inputs& inputs, Framing framing, Record
   std::vector<Feed> feeds = open_feeds(stream, inputs, framing);
   std::vector<std::span<const std::byte>> buffers;
   for (const Recording& output : outputs) {
-    buffers.push_back(stream.output_bytes(position_of(stream.outputs(), output.name(), "output")));
+    buffers.push_back(stream.output_bytes(find_named(stream.outputs(), output.name(), "output")));
   }
 
   AudioRun run{.rate = framing.rate.value(), .hop = framing.hop.value()};

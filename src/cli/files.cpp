@@ -35,19 +35,6 @@ File temporary_file() {
   return file;
 }
 
-std::vector<std::byte> read_file(const std::filesystem::path& path) {
-  constexpr size_t block = 1 << 16;
-  const File file = open_file(path, "rb");
-  std::vector<std::byte> bytes;
-  while (std::feof(file.get()) == 0) {
-    const size_t size = bytes.size();
-    bytes.resize(size + block);
-    bytes.resize(size + std::fread(&bytes[size], 1, block, file.get()));
-    if (std::ferror(file.get()) != 0) fail_to("read it");
-  }
-  return bytes;
-}
-
 void write_bytes(std::FILE* file, std::span<const std::byte> bytes) {
   if (!bytes.empty() && std::fwrite(bytes.data(), bytes.size(), 1, file) != 1) fail_to("write");
 }

@@ -7,7 +7,6 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "graph/fail.h"
 
@@ -40,7 +39,6 @@ std::string extension_of(const std::filesystem::path& path);
 File open_file(const std::filesystem::path& path, const char* mode);
 /// It has no name, so it vanishes however the process ends.
 File temporary_file();
-std::vector<std::byte> read_file(const std::filesystem::path& path);
 void write_bytes(std::FILE* file, std::span<const std::byte> bytes);
 void flush(std::FILE* file);
 

@@ -8,6 +8,8 @@
 #include "cli/files.h"
 #include "cli/formats/npy.h"
 #include "cli/formats/npz.h"
+#include "compiler/configured_model.h"
+#include "formats/files.h"
 #include "formats/onnx_reader.h"
 
 namespace runnel::cli {
@@ -36,9 +38,9 @@ class InputReader {
     if (extension == ".npz") {
       add_archive(name, read_npz(path));
     } else if (extension == ".npy") {
-      add_array(name, read_npy(read_file(path)));
+      add_array(name, read_npy(read_file(path).bytes()));
     } else if (extension == ".pb") {
-      add_array(name, read_onnx_tensor(read_file(path)));
+      add_array(name, read_onnx_tensor(read_file(path).bytes()));
     } else {
       inputs_.audio[claim(name).name] = path;
     }
@@ -65,7 +67,7 @@ class InputReader {
       throw UsageError(fmt::format("input \"{}\" is given by both -i and --const", name));
     }
     const std::vector<TensorInfo>& all = model_.inputs();
-    const TensorInfo& input = name.empty() ? only_input() : all[position_of(all, name, "input")];
+    const TensorInfo& input = name.empty() ? only_input() : all[find_named(all, name, "input")];
     if (inputs_.arrays.contains(input.name) || inputs_.audio.contains(input.name)) {
       throw UsageError(fmt::format("input \"{}\" is given twice", input.name));
     }
@@ -99,22 +101,8 @@ void fix_shapes(Options& options, const Tensors& arrays) {
 
 void set_inputs(Stream& stream, const Tensors& arrays) {
   for (const auto& [name, array] : arrays) {
-    stream.set_input(position_of(stream.inputs(), name, "stream input"), array.view());
+    stream.set_input(find_named(stream.inputs(), name, "stream input"), array.view());
   }
-}
-
-size_t position_of(const std::vector<TensorInfo>& infos, std::string_view name,
-                   std::string_view kind) {
-  std::vector<std::string> choices;
-  for (const TensorInfo& info : infos) {
-    if (info.name == name) return choices.size();
-    choices.push_back(fmt::format("\"{}\"", info.name));
-  }
-  fail("there is no {0} \"{1}\"; the {0}s are [{2}]", kind, name, fmt::join(choices, ", "));
-}
-
-bool is_open(const TensorInfo& info) {
-  return !info.has_rank || std::ranges::any_of(info.shape, [](int64_t size) { return size < 0; });
 }
 
 }  // namespace runnel::cli

@@ -28,10 +28,4 @@ void fix_shapes(Options& options, const Tensors& arrays);
 /// Copies each array into the stream's input of that name.
 void set_inputs(Stream& stream, const Tensors& arrays);
 
-/// Throws, listing the choices, unless one of `infos` has this name. `kind` is "input" or "output".
-size_t position_of(const std::vector<TensorInfo>& infos, std::string_view name,
-                   std::string_view kind);
-
-bool is_open(const TensorInfo& info);
-
 }  // namespace runnel::cli

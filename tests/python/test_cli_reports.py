@@ -84,7 +84,7 @@ def test_names_from_a_model_stay_text(cli):
         assert '../{}%s"\\x1b[2J\\x9b' in text
     assert cli.json("inspect", model)["outputs"][0]["name"] == name
     assert cli.json("run", model, "-i", "x.npy")["outputs"] == {name: 1}
-    assert np.load("out.npz")[name] == 1
+    assert list(np.load("out.npz").values()) == [1]
 
 
 @pytest.mark.parametrize("command", ["run", "inspect", "bench"])

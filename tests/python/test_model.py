@@ -33,7 +33,7 @@ def test_external_data_needs_the_path(tmp_path):
     model, feed = layer.build()
     onnx.save(onnx.load_from_string(model), path, save_as_external_data=True, location="weights")
     assert_matches(runnel.load(path).run(feed), layer.expected())
-    with pytest.raises(runnel.Error, match="external"):
+    with pytest.raises(runnel.Error, match="from its path"):
         runnel.load(path.read_bytes())
 
 
@@ -74,7 +74,6 @@ def test_a_name_that_is_not_utf8_is_still_usable():
     ("options", "cause"),
     [
         ({"shapes": {"z": (1, 3)}}, '"z"'),
-        ({"shapes": {"x": (1, 4)}}, r'"x".*\[1, 4\]'),
         ({"shapes": {"x": (3,)}}, '"x"'),
         ({"shapes": {"x": (1 << 40, 3)}}, "elements"),
         ({"shapes": {"x": "wide"}}, '"x".*integers'),

@@ -16,7 +16,7 @@ def test_random_graph(seed):
     graph = RandomGraph(seed)
     model = graph.grow(1 + seed % 12)
     expected = reference(model, graph.feed)
-    text = onnx.helper.printable_graph(graph.proto)
+    text = onnx.printer.to_text(graph.proto)
     for optimise in (False, True):
         loaded = runnel.load(model, optimise=optimise)
         # The second run meets whatever the first left in memory.

@@ -4,9 +4,9 @@
 
 #include "cli/assumed_shapes.h"
 #include "cli/commands/commands.h"
-#include "cli/inputs.h"
 #include "cli/layers.h"
 #include "cli/table.h"
+#include "compiler/configured_model.h"
 
 namespace runnel::cli {
 namespace {
@@ -20,7 +20,7 @@ struct Inspection {
 
 /// An open shape, or an integer that may decide a shape or a branch.
 bool may_need_option(const TensorInfo& input) {
-  return is_open(input) || input.type != DataType::float32;
+  return !is_fixed(input) || input.type != DataType::float32;
 }
 
 Inspection examine(const ModelArguments& arguments) {

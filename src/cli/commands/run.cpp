@@ -4,13 +4,14 @@
 #include "cli/formats/json.h"
 #include "cli/outputs.h"
 #include "cli/table.h"
+#include "compiler/configured_model.h"
 
 namespace runnel::cli {
 namespace {
 
 std::vector<TensorInfo> select(std::vector<TensorInfo> outputs, const RunArguments& arguments) {
   const std::vector<std::string>& names = arguments.selected;
-  for (const std::string& name : names) position_of(outputs, name, "output");
+  for (const std::string& name : names) find_named(outputs, name, "output");
   std::erase_if(outputs, [&](const TensorInfo& output) {
     return !names.empty() && std::ranges::find(names, output.name) == names.end();
   });
@@ -27,7 +28,7 @@ void check_complete(const Model& model, const Options& options, const Inputs& in
       fail("input \"{0}\" is missing; give -i {0}=FILE, --const {0}=VALUE or --state {0}=OUTPUT",
            name);
     }
-    if (is_open(input)) {
+    if (!is_fixed(input)) {
       fail("input \"{0}\" has the open shape {1}; fix it with --shape {0}=SIZE,SIZE,...", name,
            to_string(input.shape));
     }
