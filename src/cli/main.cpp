@@ -11,17 +11,34 @@
 namespace runnel::cli {
 namespace {
 
+using Strings = std::vector<std::string>;
+
 constexpr int bad_model_or_input = 1;
 constexpr int bad_usage = 2;
+
+/// One value each time it is given, so that it never swallows a MODEL that follows it.
+CLI::Option& add_repeated(CLI::App& command, const char* name, const char* form, Strings& values,
+                          const char* help) {
+  const auto append = [&values](const Strings& more) {
+    values.insert(values.end(), more.begin(), more.end());
+  };
+  return *command.add_option_function<Strings>(name, append, help)
+              ->type_name(form)
+              ->allow_extra_args(false);
+}
+
+void add_inputs(CLI::App& command, Strings& inputs, const char* help) {
+  add_repeated(command, "-i,--input", "NAME=FILE", inputs, help);
+  add_repeated(command, "INPUTS", "", inputs, "More inputs, as for -i").allow_extra_args();
+}
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* job, ModelArguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, job);
   command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
-  command.add_option("--shape", arguments.shapes, "Fix an input's shape")->type_name("NAME=1,576");
-  command.add_option("--const", arguments.constants, "Fix an input's value")
-      ->type_name("NAME=16000");
-  command.add_option("--state", arguments.state, "Feed an output back to an input, from zeros")
-      ->type_name("INPUT=OUTPUT");
+  add_repeated(command, "--shape", "NAME=1,576", arguments.shapes, "Fix an input's shape");
+  add_repeated(command, "--const", "NAME=16000", arguments.constants, "Fix an input's value");
+  add_repeated(command, "--state", "INPUT=OUTPUT", arguments.state,
+               "Feed an output back to an input, from zeros");
   command.add_flag("--no-optimise", arguments.no_optimise, "Run each operator on its own");
   command.add_flag("--json", arguments.json, "Print JSON");
   return command;
@@ -30,11 +47,10 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* job, ModelArg
 void add_run(CLI::App& app, RunArguments& arguments) {
   const CLI::Range positive(1, std::numeric_limits<int>::max(), "POSITIVE");
   CLI::App& command = add_command(app, "run", "Run a model on arrays or audio", arguments);
-  command.add_option("-i,--input", arguments.inputs, "A .npy, .npz, .pb or audio file")
-      ->type_name("NAME=FILE");
+  add_inputs(command, arguments.inputs, "A .npy, .npz, .pb or audio file");
   command.add_option("-o,--output", arguments.output, "A .npz, .npy, .json or .wav file")
       ->type_name("FILE");
-  command.add_option("--select", arguments.selected, "Keep only this output")->type_name("NAME");
+  add_repeated(command, "--select", "NAME", arguments.selected, "Keep only this output");
   command.add_option("--rate", arguments.rate, "Resample audio to this rate, in Hz")
       ->check(positive);
   command.add_option("--hop", arguments.hop, "New samples per frame (default: the whole frame)")
@@ -49,8 +65,7 @@ void add_inspect(CLI::App& app, ModelArguments& arguments) {
 
 void add_bench(CLI::App& app, BenchArguments& arguments) {
   CLI::App& command = add_command(app, "bench", "Time a model's step", arguments);
-  command.add_option("-i,--input", arguments.inputs, "A .npy, .npz or .pb file, in place of noise")
-      ->type_name("NAME=FILE");
+  add_inputs(command, arguments.inputs, "A .npy, .npz or .pb file, in place of noise");
   command.add_option("--seconds", arguments.seconds, "How long to measure (default: 1)")
       ->check(CLI::Range(0.0, 3600.0));
   command.add_flag("--profile", arguments.profile, "Also time each layer");

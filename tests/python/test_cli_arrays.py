@@ -101,7 +101,7 @@ def test_prints_a_table_and_starts_state_from_zeros(cli, adder):
 
 def test_an_archive_gives_several_inputs(cli, adder):
     np.savez("rest.npz", sum=np.ones((1, 3)), gain=2.0)
-    command = ["run", "-i", "x=x.npy", "rest.npz", adder]
+    command = ["run", "--shape", "x=1,3", "-i", "x=x.npy", adder, "rest.npz"]
     assert cli.json(*command, "--select", "y")["outputs"] == {"y": [[4, 6, 8]]}
     assert cli.json(*command, "-o", "o.npz")["shapes"] == {"y": [1, 3], "sum_out": [1, 3]}
     assert "--select" in cli(*command, "-o", "o.npy", status=1)
