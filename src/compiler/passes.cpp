@@ -34,6 +34,7 @@ void use_final_states(Graph& graph) {
 
 void canonicalise(Graph& graph) {
   for_each_body(graph, canonicalise);
+  recover_cells(graph);
   use_final_states(graph);
 }
 

@@ -42,6 +42,12 @@ std::optional<Value> gather_as_view(Value x, const std::vector<int64_t>& positio
   if (grid[0] == 1 && step != 0) return slice(x, axis, start, grid[1], step);
   if (row_step < 1 || step < 1) return {};
   const Value covered = slice(x, axis, start, positions.back() - start + 1);
+  if (step == 1 && row_step == grid[1]) return covered;
+  if (row_step == 1 && step == grid[0]) {
+    Shape split = with_size(x.shape(), axis, grid[0]);
+    split.insert(split.begin() + axis, grid[1]);
+    return move_axis(reshape(covered, split), axis, axis + 1);
+  }
   // The shorter side of the grid is the window, as in framing and im2col alike.
   if (grid[0] < grid[1]) {
     return move_axis(unfold(covered, axis, {grid[0], step, row_step}), x.rank(), axis);

@@ -1,0 +1,27 @@
+// Recognises one step of a recurrent cell.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/cells/algebra.h"
+
+namespace runnel::cells {
+
+struct CellStep {
+  kernels::CellEquations equations;
+  /// The input of each gate, in ONNX's order. A gate that only multiplies a zero state is missing.
+  std::vector<std::optional<Affine>> gates;
+  /// What a linear-before-reset GRU's reset gate multiplies.
+  std::optional<Affine> candidate_state;
+  /// The previous state where the equations show it: a GRU's hidden state or an LSTM's cell state.
+  /// Missing if it is zero. The other cells' hidden state is the input of one of their terms.
+  std::optional<Piece> previous;
+  Value hidden;
+  Value cell;
+};
+
+/// The step whose new hidden state is `value`, if there is one.
+std::optional<CellStep> match_step(Value value, const UseCounts& uses);
+
+}  // namespace runnel::cells
