@@ -74,6 +74,11 @@ class SumLowering {
   static bool has(Value value, int axis) { return value && value.dim(axis) > 1; }
 
   std::vector<Choice> choices() const {
+    const Choice flattened = {ProductForm::inner, sum_.a, sum_.b, sum_.a.rank() - 1, true};
+    // A 3-D convolution sums over more separate axes than the kernel has loops.
+    const auto is_long = [&](int axis) { return shape_[axis] > 1; };
+    if (std::ranges::count_if(depth_axes(), is_long) > std::ssize(ProductParams().depth))
+      return {flattened};
     std::vector<Choice> found;
     for (const int axis : result_axes()) {
       if (shape_[axis] == 1) continue;
@@ -86,7 +91,7 @@ class SumLowering {
     for (const int axis : depth_axes()) {
       if (shape_[axis] > 1) found.push_back({ProductForm::inner, sum_.a, sum_.b, axis});
     }
-    found.push_back({ProductForm::inner, sum_.a, sum_.b, sum_.a.rank() - 1, true});
+    found.push_back(flattened);
     return found;
   }
 
