@@ -120,24 +120,28 @@ RUNNEL_INLINE Vector<Isa> sigmoid(Vector<Isa> x) {
   return 1.0f / (1.0f + exp<Isa>(-x));
 }
 
-/// Relative error under 6e-7. The quotient undoes the rounding of 1 + small.
+/// ln(1 + x) for finite x >= 0. The quotient undoes the rounding of the sum.
 template <class Isa>
-RUNNEL_INLINE Vector<Isa> softplus(Vector<Isa> x) {
-  const Vector<Isa> small = exp<Isa>(-abs<Isa>(x));
-  const Vector<Isa> sum = 1.0f + small;
-  const Vector<Isa> log1p = sum == 1.0f ? small : log<Isa>(sum) * (small / (sum - 1.0f));
-  return Isa::max(splat<Isa>(0), x) + log1p;
+RUNNEL_INLINE Vector<Isa> log1p(Vector<Isa> x) {
+  const Vector<Isa> sum = 1.0f + x;
+  return sum == 1.0f ? x : log<Isa>(sum) * (x / (sum - 1.0f));
 }
 
-/// Relative error under 6e-7, from a rational fit on [0, 4].
+/// Relative error under 6e-7.
+template <class Isa>
+RUNNEL_INLINE Vector<Isa> softplus(Vector<Isa> x) {
+  return Isa::max(splat<Isa>(0), x) + log1p<Isa>(exp<Isa>(-abs<Isa>(x)));
+}
+
+/// Relative error under 6e-7, from a fit of ln(erfc(x)) / x on [0, 4]. Near 1 it is right to the
+/// last bit, which the 1 + erf of a GELU's negative tail needs.
 template <class Isa>
 RUNNEL_INLINE Vector<Isa> erf(Vector<Isa> x) {
-  const Vector<Isa> z = Isa::min(splat<Isa>(16), x * x);
-  const Vector<Isa> above = polynomial<Isa>(z, 1.12837914f, 0.193544061f, 0.0531016232f,
-                                            0.00388330581f, 0.000284565815f, 1.98679857e-06f);
-  const Vector<Isa> below = polynomial<Isa>(z, 1.0f, 0.504856514f, 0.115349596f, 0.0152071713f,
-                                            0.0011855635f, 3.74203424e-05f);
-  return clamp<Isa>(x * above / below, -1, 1);
+  const Vector<Isa> z = Isa::min(splat<Isa>(4), abs<Isa>(x));
+  const Vector<Isa> slope =
+      polynomial<Isa>(z, -1.12837923f, -0.636611819f, -0.102864236f, 0.0195091795f,
+                      -0.000523901253f, -0.000987895997f, 0.000277396059f, -2.54098177e-05f);
+  return flip_sign<Isa>(abs<Isa>(expm1<Isa>(z * slope)), reinterpret<IntVector<Isa>>(x));
 }
 
 /// sin(x), or cos(x), with absolute error under 3e-7. Subtracts the nearest multiple of pi in four

@@ -42,16 +42,26 @@ template <class Isa>
 RUNNEL_INLINE void softmax_row(Row<Isa> row, float* y, const float* x, bool logarithm) {
   const Vector<Isa> peak = row.template reduce<Reduction::max>(
       [&](Index i, int) RUNNEL_INLINE_LAMBDA { return load<Isa>(x + i); });
-  const Vector<Isa> total =
-      row.template reduce<Reduction::sum>([&](Index i, int width) RUNNEL_INLINE_LAMBDA {
-        const Vector<Isa> power = exp<Isa>(load<Isa>(x + i) - peak);
-        if (!logarithm) Isa::store_first(y + i, power, width);
-        return power;
-      });
   if (logarithm) {
-    const Vector<Isa> offset = log<Isa>(total);
+    // The total is 1 + excess, and rounding that would lose the logarithm of a near certainty.
+    const Vector<Isa> peaks =
+        row.template reduce<Reduction::sum>([&](Index i, int) RUNNEL_INLINE_LAMBDA {
+          return load<Isa>(x + i) == peak ? splat<Isa>(1) : splat<Isa>(0);
+        });
+    const Vector<Isa> others =
+        row.template reduce<Reduction::sum>([&](Index i, int) RUNNEL_INLINE_LAMBDA {
+          const Vector<Isa> shifted = load<Isa>(x + i) - peak;
+          return shifted == 0.0f ? shifted : exp<Isa>(shifted);
+        });
+    const Vector<Isa> offset = log1p<Isa>(others + (peaks - 1.0f));
     row.transform(y, x, [&](Vector<Isa> v) RUNNEL_INLINE_LAMBDA { return v - peak - offset; });
   } else {
+    const Vector<Isa> total =
+        row.template reduce<Reduction::sum>([&](Index i, int width) RUNNEL_INLINE_LAMBDA {
+          const Vector<Isa> power = exp<Isa>(load<Isa>(x + i) - peak);
+          Isa::store_first(y + i, power, width);
+          return power;
+        });
     const Vector<Isa> scale = 1.0f / total;
     row.transform(y, y, [&](Vector<Isa> v) RUNNEL_INLINE_LAMBDA { return v * scale; });
   }
