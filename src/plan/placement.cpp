@@ -10,6 +10,9 @@ namespace {
 
 /// A model that needs more is not one that Runnel is for, or is hostile.
 constexpr size_t max_working_bytes = size_t{4} << 30;
+/// Past this many live blocks the oldest gets memory of its own, so placement takes linear time
+/// when an unrolled loop keeps every row until the end.
+constexpr size_t max_sharing_blocks = 256;
 
 /// Whether `next` can take over the memory of `current`.
 bool can_take_over(const Plan& plan, const std::vector<Lifetime>& lifetimes, int current,
@@ -33,6 +36,7 @@ struct Block {
   size_t bytes = 0;
   size_t offset = 0;
   std::vector<int> neighbours;
+  bool shares_memory = true;
 };
 
 /// In order of their first step.
@@ -73,6 +77,10 @@ size_t place_blocks(std::vector<Block>& blocks, size_t alignment) {
   std::vector<int> alive;
   for (int i = 0; i < std::ssize(blocks); ++i) {
     std::erase_if(alive, [&](int j) { return blocks[j].lifetime.last < blocks[i].lifetime.first; });
+    if (alive.size() == max_sharing_blocks) {
+      blocks[alive.front()].shares_memory = false;
+      alive.erase(alive.begin());
+    }
     for (const int j : alive) {
       placed_before(i, j) ? blocks[j].neighbours.push_back(i) : blocks[i].neighbours.push_back(j);
     }
@@ -85,6 +93,8 @@ size_t place_blocks(std::vector<Block>& blocks, size_t alignment) {
   size_t total = 0;
   for (const int i : order) {
     Block& block = blocks[i];
+    if (!block.shares_memory) continue;
+    std::erase_if(block.neighbours, [&](int j) { return !blocks[j].shares_memory; });
     std::ranges::sort(block.neighbours, {}, [&](int j) { return blocks[j].offset; });
     for (const int j : block.neighbours) {
       if (block.offset + block.bytes <= blocks[j].offset) break;
@@ -92,6 +102,11 @@ size_t place_blocks(std::vector<Block>& blocks, size_t alignment) {
           std::max<size_t>(block.offset, round_up(blocks[j].offset + blocks[j].bytes, alignment));
     }
     total = std::max(total, block.offset + block.bytes);
+  }
+  for (Block& block : blocks) {
+    if (block.shares_memory) continue;
+    block.offset = round_up(total, alignment);
+    total = block.offset + block.bytes;
   }
   return total;
 }

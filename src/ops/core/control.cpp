@@ -145,6 +145,10 @@ void Loop::lower(Lowering& lowering, Node& node) const {
   // The outputs hold what is carried, and the body writes its results beside them.
   std::vector<View> arguments = views_of(lowering, node.inputs);
   arguments[0] = iteration;
+  // Otherwise a gather in the body would rearrange a whole transposed input at every iteration.
+  for (size_t i = 1 + carried_count; i < arguments.size(); ++i) {
+    arguments[i] = lowering.dense(node.inputs[i]);
+  }
   std::vector<View> outputs;
   for (const Value output : node.all_outputs()) {
     const View view = lowering.allocate_dense(output);
