@@ -21,7 +21,6 @@ using protobuf::Field;
 using protobuf::for_each_field;
 using std::string_view;
 
-using Attributes = decltype(SourceNode::attributes);
 using Opsets = std::map<string_view, int>;
 
 string_view canonical_domain(string_view domain) { return domain == "ai.onnx" ? "" : domain; }
@@ -45,21 +44,41 @@ struct LocalFunction {
 /// Domain, name and overload.
 using FunctionKey = std::tuple<string_view, string_view, string_view>;
 
+struct Context;
+
+/// An AttributeProto, and where its names belong. Each use reads it again, so that the limits count
+/// a graph that functions hand on as often as it appears.
+struct StoredAttribute {
+  string_view message;
+  const Context* context;
+};
+using StoredAttributes = std::map<string_view, StoredAttribute>;
+
 /// Where a message is being read: in the model itself, or in one call of a function.
 struct Context {
   const Opsets* opsets = nullptr;
   /// Makes the names inside a call unique. Empty outside any function.
   std::string suffix;
   std::string caller;
-  std::map<string_view, std::string> arguments;
-  Attributes attributes;
-
-  std::string rename(string_view name) const {
-    if (suffix.empty() || name.empty()) return std::string(name);
-    const auto argument = arguments.find(name);
-    return argument != arguments.end() ? argument->second : std::string(name) + suffix;
-  }
+  std::map<string_view, string_view> arguments;
+  StoredAttributes attributes;
 };
+
+/// Follows a reference to the calling node's attribute. Leaves an attribute that is already there,
+/// which is how a call overrides a default.
+void store_attribute(string_view message, const Context& context, StoredAttributes& attributes) {
+  string_view name, reference;
+  for_each_field(message, [&](Field& field) {
+    if (field.number() == fields::Attribute::name) name = field.bytes();
+    if (field.number() == fields::Attribute::reference) reference = field.bytes();
+  });
+  if (reference.empty()) {
+    attributes.emplace(name, StoredAttribute{message, &context});
+  } else if (const auto given = context.attributes.find(reference);
+             given != context.attributes.end()) {
+    attributes.emplace(name, given->second);
+  }
+}
 
 class ModelReader {
  public:
@@ -112,7 +131,7 @@ class ModelReader {
         case fields::Graph::node: read_node(field.bytes(), context, depth, graph.nodes); break;
         case fields::Graph::initializer: {
           const StoredTensor stored(field.bytes());
-          graph.initializers[context.rename(stored.name())] = load(stored);
+          graph.initializers[rename(context, stored.name())] = load(stored);
           break;
         }
         case fields::Graph::input: inputs.push_back(read_value_info(field.bytes())); break;
@@ -123,7 +142,7 @@ class ModelReader {
     // A body takes its types from its arguments, so only the model's own declarations matter.
     const bool is_model = depth == 0;
     for (DeclaredValue& input : inputs) {
-      input.info.name = context.rename(input.info.name);
+      input.info.name = rename(context, input.info.name);
       if (graph.initializers.contains(input.info.name)) continue;
       if (is_model && !is_foreign("input", input) && !input.has_type) {
         fail("input \"{}\" has no element type", input.info.name);
@@ -131,7 +150,7 @@ class ModelReader {
       graph.inputs.push_back(std::move(input.info));
     }
     for (DeclaredValue& output : outputs) {
-      output.info.name = context.rename(output.info.name);
+      output.info.name = rename(context, output.info.name);
       if (is_model) is_foreign("output", output);
       graph.outputs.push_back(std::move(output.info));
     }
@@ -157,25 +176,30 @@ class ModelReader {
     }
     SourceNode node;
     string_view overload;
+    StoredAttributes attributes;
     for_each_field(message, [&](Field& field) {
       switch (field.number()) {
-        case fields::Node::input: node.inputs.push_back(context.rename(field.bytes())); break;
-        case fields::Node::output: node.outputs.push_back(context.rename(field.bytes())); break;
+        case fields::Node::input: node.inputs.push_back(rename(context, field.bytes())); break;
+        case fields::Node::output: node.outputs.push_back(rename(context, field.bytes())); break;
         case fields::Node::name: node.name = field.bytes(); break;
         case fields::Node::op_type: node.op = field.bytes(); break;
         case fields::Node::domain: node.domain = canonical_domain(field.bytes()); break;
         case fields::Node::overload: overload = field.bytes(); break;
-        case fields::Node::attribute:
-          read_attribute(field.bytes(), context, depth, node.attributes);
-          break;
+        case fields::Node::attribute: store_attribute(field.bytes(), context, attributes); break;
       }
     });
     if (!context.caller.empty()) {
       node.name = context.caller + "/" + (node.name.empty() ? node.op : node.name);
-      spend(std::ssize(node.name));
+      count_inlined(node.name.size());
     }
     const auto function = functions_.find({node.domain, node.op, overload});
-    if (function != functions_.end()) return inline_call(node, function->second, depth + 1, nodes);
+    if (function != functions_.end()) {
+      return inline_call(node, std::move(attributes), function->second, depth + 1, nodes);
+    }
+    for (const auto& [name, stored] : attributes) {
+      if (stored.context != &context) count_inlined(stored.message.size());
+      node.attributes.emplace(name, read_attribute(name, stored, depth));
+    }
     node.opset = opset_of(node, context);
     nodes.push_back(std::move(node));
   }
@@ -189,22 +213,19 @@ class ModelReader {
     return 0;
   }
 
-  void inline_call(const SourceNode& call, const LocalFunction& function, int depth,
-                   std::vector<SourceNode>& nodes) {
+  void inline_call(const SourceNode& call, StoredAttributes attributes,
+                   const LocalFunction& function, int depth, std::vector<SourceNode>& nodes) {
     if (call.inputs.size() > function.inputs.size() ||
         call.outputs.size() > function.outputs.size()) {
       fail("{}: it has more inputs or outputs than the function that it calls", describe(call));
     }
-    spend(static_cast<int64_t>(function.byte_count));
+    count_inlined(function.byte_count);
     Context context{&function.opsets, fmt::format("#{}", node_count_), display_name(call)};
     for (size_t index = 0; index < function.inputs.size(); ++index) {
       context.arguments[function.inputs[index]] =
-          index < call.inputs.size() ? call.inputs[index] : "";
+          index < call.inputs.size() ? call.inputs[index] : string_view();
     }
-    Attributes attributes = call.attributes;
-    for (string_view fallback : function.defaults) {
-      read_attribute(fallback, context, depth, attributes);
-    }
+    for (string_view fallback : function.defaults) store_attribute(fallback, context, attributes);
     context.attributes = std::move(attributes);
 
     for (string_view node : function.nodes) read_node(node, context, depth, nodes);
@@ -213,26 +234,22 @@ class ModelReader {
       nodes.push_back({.name = context.caller,
                        .op = "Identity",
                        .opset = 1,
-                       .inputs = {context.rename(function.outputs[index])},
+                       .inputs = {rename(context, function.outputs[index])},
                        .outputs = {call.outputs[index]}});
     }
   }
 
-  /// Leaves an attribute that is already there, which is how a call overrides a default.
-  void read_attribute(string_view message, const Context& context, int depth,
-                      Attributes& attributes) {
+  Attribute read_attribute(string_view name, const StoredAttribute& stored, int depth) {
     using Kind = fields::AttributeType;
-    string_view name, reference, bytes;
+    string_view bytes;
     int64_t kind = Kind::undefined, integer = 0;
     float real = 0;
     std::vector<int64_t> integers;
     std::vector<float> reals;
     std::vector<std::string> texts;
-    for_each_field(message, [&](Field& field) {
+    for_each_field(stored.message, [&](Field& field) {
       switch (field.number()) {
-        case fields::Attribute::name: name = field.bytes(); break;
         case fields::Attribute::type: kind = field.integer(); break;
-        case fields::Attribute::reference: reference = field.bytes(); break;
         case fields::Attribute::real: real = field.scalar<float>(); break;
         case fields::Attribute::integer: integer = field.integer(); break;
         case fields::Attribute::text:
@@ -246,25 +263,20 @@ class ModelReader {
         case fields::Attribute::texts: texts.emplace_back(field.bytes()); break;
       }
     });
-    const auto keep = [&](Attribute value) { attributes.emplace(name, std::move(value)); };
-    if (!reference.empty()) {
-      const auto given = context.attributes.find(reference);
-      if (given != context.attributes.end()) keep(given->second);
-      return;
-    }
     switch (kind) {
       case Kind::undefined: fail("attribute \"{}\" has no type", name);
-      case Kind::real: return keep(real);
-      case Kind::integer: return keep(integer);
-      case Kind::text: return keep(std::string(bytes));
-      case Kind::tensor: return keep(load(StoredTensor(bytes)));
+      case Kind::real: return real;
+      case Kind::integer: return integer;
+      case Kind::text: return std::string(bytes);
+      case Kind::tensor: return load(StoredTensor(bytes));
       case Kind::graph:
-        return keep(std::make_shared<const SourceGraph>(read_graph(bytes, context, depth + 1)));
-      case Kind::reals: return keep(std::move(reals));
-      case Kind::integers: return keep(std::move(integers));
-      case Kind::texts: return keep(std::move(texts));
-      default: unreadable_.push_back(fmt::format("attribute \"{}\"", name));
+        return std::make_shared<const SourceGraph>(read_graph(bytes, *stored.context, depth + 1));
+      case Kind::reals: return reals;
+      case Kind::integers: return integers;
+      case Kind::texts: return texts;
     }
+    unreadable_.push_back(fmt::format("the type of attribute \"{}\"", name));
+    return {};
   }
 
   Weights load(const StoredTensor& stored) {
@@ -275,17 +287,26 @@ class ModelReader {
       return {};
     }
     return located(place, [&] {
-      spend(stored.byte_count());
+      if ((weight_bytes_ += stored.byte_count()) > limits::weight_bytes) {
+        fail("the weights pass the limit of {} GiB", limits::weight_bytes >> 30);
+      }
       Weights weights(stored.load(folder_));
       if (stored.is_external()) digest_ = combine(digest_, weights.digest);
       return weights;
     });
   }
 
-  void spend(int64_t bytes) {
-    byte_count_ += bytes;
-    if (byte_count_ > limits::weight_bytes) {
-      fail("the model is larger than the limit of {} GiB", limits::weight_bytes >> 30);
+  std::string rename(const Context& context, string_view name) {
+    if (context.suffix.empty() || name.empty()) return std::string(name);
+    const auto argument = context.arguments.find(name);
+    if (argument == context.arguments.end()) return std::string(name) + context.suffix;
+    count_inlined(argument->second.size());
+    return std::string(argument->second);
+  }
+
+  void count_inlined(size_t bytes) {
+    if ((inlined_bytes_ += static_cast<int64_t>(bytes)) > limits::inlined_bytes) {
+      fail("the model's functions expand past the limit of {} MiB", limits::inlined_bytes >> 20);
     }
   }
 
@@ -295,7 +316,8 @@ class ModelReader {
   std::vector<std::string> unreadable_;
   Digest digest_;
   int64_t node_count_ = 0;
-  int64_t byte_count_ = 0;
+  int64_t weight_bytes_ = 0;
+  int64_t inlined_bytes_ = 0;
 };
 
 void check_names(const SourceGraph& graph) {

@@ -34,7 +34,9 @@ uint32_t typed_field(DataType type) {
   }
 }
 
-uint64_t parse_byte_count(std::string_view key, std::string_view text) {
+uint64_t parse_byte_count(const Entries& entries, std::string_view key, uint64_t fallback) {
+  if (!entries.contains(key)) return fallback;
+  const std::string_view text = entries.at(key);
   uint64_t count = 0;
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, count);
@@ -83,17 +85,10 @@ StoredTensor::StoredTensor(std::string_view message) : message_(message) {
       case fields::Tensor::data_type: type_code_ = field.integer(); break;
       case fields::Tensor::name: name_ = field.bytes(); break;
       case fields::Tensor::raw_data: raw_ = field.bytes(); break;
-      case fields::Tensor::external_data: read_external_entry(field.bytes()); break;
+      case fields::Tensor::external_data: external_.insert(read_entry(field.bytes())); break;
       case fields::Tensor::data_location: is_external_ = field.integer() != 0; break;
     }
   });
-}
-
-void StoredTensor::read_external_entry(std::string_view entry) {
-  const auto [key, value] = read_entry(entry);
-  if (key == "location") location_ = value;
-  if (key == "offset") offset_ = parse_byte_count(key, value);
-  if (key == "length") length_ = parse_byte_count(key, value);
 }
 
 DataType StoredTensor::type() const {
@@ -159,25 +154,28 @@ Tensor StoredTensor::load_typed() const {
 }
 
 Tensor StoredTensor::load_external(const std::optional<fs::path>& folder) const {
+  const std::string location(external_.contains("location") ? external_.at("location") : "");
   if (!folder) {
-    fail("its elements are in the file \"{}\", so load the model from its path", location_);
+    fail("its elements are in the file \"{}\", so load the model from its path", location);
   }
   const uint64_t needed = byte_count();
-  if (length_ && *length_ != needed) {
-    fail("its external data has {} bytes, but {} {} needs {}", *length_, name_of(type()),
+  const uint64_t offset = parse_byte_count(external_, "offset", 0);
+  const uint64_t length = parse_byte_count(external_, "length", needed);
+  if (length != needed) {
+    fail("its external data has {} bytes, but {} {} needs {}", length, name_of(type()),
          to_string(shape_), needed);
   }
-  std::ifstream file(confined(*folder, location_), std::ios::binary | std::ios::ate);
-  if (!file) fail("cannot open external data \"{}\"", location_);
+  std::ifstream file(confined(*folder, location), std::ios::binary | std::ios::ate);
+  if (!file) fail("cannot open external data \"{}\"", location);
   const uint64_t available = file.tellg();
-  if (offset_ > available || needed > available - offset_) {
+  if (offset > available || needed > available - offset) {
     fail("external data \"{}\" is truncated: it has {} bytes, and {} are needed from offset {}",
-         location_, available, needed, offset_);
+         location, available, needed, offset);
   }
   Tensor tensor = Tensor::uninitialised(type(), shape_);
-  file.seekg(static_cast<std::streamoff>(offset_));
+  file.seekg(static_cast<std::streamoff>(offset));
   file.read(reinterpret_cast<char*>(tensor.bytes().data()), static_cast<std::streamsize>(needed));
-  if (!file) fail("cannot read external data \"{}\"", location_);
+  if (!file) fail("cannot read external data \"{}\"", location);
   return tensor;
 }
 

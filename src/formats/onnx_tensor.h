@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +10,8 @@
 #include "runnel/tensor.h"
 
 namespace runnel {
+
+using Entries = std::map<std::string_view, std::string_view>;
 
 /// A TensorProto whose elements are still in the file, so that they are copied only once.
 class StoredTensor {
@@ -25,7 +28,6 @@ class StoredTensor {
 
  private:
   DataType type() const;
-  void read_external_entry(std::string_view entry);
   Tensor load_raw() const;
   Tensor load_typed() const;
   Tensor load_external(const std::optional<std::filesystem::path>& folder) const;
@@ -36,9 +38,7 @@ class StoredTensor {
   Shape shape_;
   std::optional<std::string_view> raw_;
   bool is_external_ = false;
-  std::string location_;
-  uint64_t offset_ = 0;
-  std::optional<uint64_t> length_;
+  Entries external_;
 };
 
 /// The key and value of a StringStringEntryProto.

@@ -10,8 +10,10 @@ namespace runnel::limits {
 constexpr int64_t source_nodes = 1'000'000;
 /// Graphs within graphs, and functions that call functions.
 constexpr int nesting = 32;
-/// Bytes of weights, counting external data and each call of a function.
+/// Bytes of weights, counting external data.
 constexpr int64_t weight_bytes = int64_t{8} << 30;
+/// Bytes of the file that calls of functions read again, and of the names that they copy.
+constexpr int64_t inlined_bytes = int64_t{512} << 20;
 /// Operators expanded, and primitives built, for one plan: every unrolled iteration counts.
 constexpr int64_t expanded_nodes = 2'000'000;
 constexpr int64_t trip_count = 10'000'000;
