@@ -165,7 +165,10 @@ class RolledLoop {
     if (!exact && !scan_outputs().empty()) {
       unsupported("the length of its scan outputs depends on run-time data");
     }
-    if (exact.value_or(most) > limits::trip_count) {
+    if (exact > limits::trip_count) {
+      fail("its trip count passes the limit of {}", limits::trip_count);
+    }
+    if (!exact && most > limits::trip_count) {
       unsupported("it needs a trip count of at most {}", limits::trip_count);
     }
     return exact.value_or(most);

@@ -52,28 +52,13 @@ Operands error_function(const Call& call) {
   return {cast(map(Function::erf, cast(x, DataType::float64)), x.type())};
 }
 
-/// The powers that norms and activations use have forms much cheaper than `pow`.
-Value raise(Value base, Value exponent) {
-  const std::optional<double> power = uniform_number(exponent);
-  if (power == 1) return base;
-  if (power == 2) return map(Function::square, base);
-  if (power == 3) return map(Function::square, base) * base;
-  if (is_floating(base.type())) {
-    if (power == 0.5) return map(Function::sqrt, base);
-    if (power == -0.5) return 1.0 / map(Function::sqrt, base);
-    if (power == -1) return 1.0 / base;
-  }
-  return map(Function::pow, base, exponent);
-}
-
 Operands power(const Call& call) {
   const Value base = call.input(0), exponent = call.input(1);
   DataType common = base.type();
   if (!is_floating(base.type()) && exponent.type() != base.type()) {
     common = is_floating(exponent.type()) ? DataType::float64 : DataType::int64;
   }
-  const Value result = cast(raise(cast(base, common), cast(exponent, common)), base.type());
-  return {broadcast(result, broadcast_shapes(base.shape(), exponent.shape()))};
+  return {cast(map(Function::pow, cast(base, common), cast(exponent, common)), base.type())};
 }
 
 Operands modulo(const Call& call) {
@@ -112,9 +97,13 @@ Operands is_infinite(const Call& call) {
   return {map(Function::equal, x, positive ? infinity : -infinity)};
 }
 
-Operands cast_to(const Call& call) { return {cast(call.input(0), call.type("to"))}; }
+Operands convert(const Call& call, DataType type) {
+  return {type == call.declared_type(0) ? call.operand(0) : cast(call.input(0), type)};
+}
 
-Operands cast_like(const Call& call) { return {cast(call.input(0), call.declared_type(1))}; }
+Operands cast_to(const Call& call) { return convert(call, call.type("to")); }
+
+Operands cast_like(const Call& call) { return convert(call, call.declared_type(1)); }
 
 constexpr std::string_view only_float8 =
     "`saturate` and `round_mode` concern only 8-bit floats, which are refused.";

@@ -1,5 +1,7 @@
 #include "ops/onnx/compose.h"
 
+#include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <numeric>
 
@@ -117,6 +119,12 @@ Value checked_lengths(Value lengths, int64_t steps) {
   return map(Function::wrap_index, select(map(Function::less, wide, 0), too_long, wide), too_long);
 }
 
+Value log_one_plus(Value x) {
+  // What rounding adds to the sum moves its logarithm by that over the sum.
+  const Value sum = x + 1;
+  return map(Function::log, sum) - (sum - 1 - x) / sum;
+}
+
 Value saturate(Value whole, DataType type) {
   const bool is_signed = type == DataType::int8 || type == DataType::int16 ||
                          type == DataType::int32 || type == DataType::int64;
@@ -135,6 +143,11 @@ std::vector<std::string_view> split_text(std::string_view text, char separator) 
   }
   pieces.push_back(text);
   return pieces;
+}
+
+bool equal_ignoring_case(std::string_view first, std::string_view second) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::equal(first, second, {}, lower, lower);
 }
 
 }  // namespace runnel::onnx

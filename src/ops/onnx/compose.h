@@ -47,9 +47,12 @@ Value vector_input(const Call& call, size_t index, int64_t count, std::string_vi
 Value index_input(const Call& call, size_t index);
 /// Sequence lengths as int64. One outside [0, steps] fails the step, or throws if it is constant.
 Value checked_lengths(Value lengths, int64_t steps);
+/// ln(1 + x), with full precision near 0.
+Value log_one_plus(Value x);
 /// Clamps floats that hold whole numbers to an integer type's range, and casts them to it.
 Value saturate(Value whole, DataType type);
 
 std::vector<std::string_view> split_text(std::string_view text, char separator);
+bool equal_ignoring_case(std::string_view first, std::string_view second);
 
 }  // namespace runnel::onnx

@@ -21,8 +21,11 @@ Value normalise_axis(Normalisation kind, Value x, int axis, float epsilon = 0) {
   }
   const Value shifted = x - reduce(Reduction::max, x, {axis});
   const Value exponential = map(Function::exp, shifted);
-  const Value total = reduce(Reduction::sum, exponential, {axis});
-  return kind == Normalisation::softmax ? exponential / total : shifted - map(Function::log, total);
+  const auto sum = [&](Value terms) { return reduce(Reduction::sum, terms, {axis}); };
+  if (kind == Normalisation::softmax) return exponential / sum(exponential);
+  // The total is 1 + excess, and rounding that would lose the logarithm of a near certainty.
+  const Value peaks = cast(map(Function::equal, shifted, 0), x.type());
+  return shifted - log_one_plus(sum(exponential - peaks) + (sum(peaks) - 1));
 }
 
 /// Normalises over every axis from `first`, taken together.

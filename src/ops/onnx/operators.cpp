@@ -28,6 +28,17 @@ std::optional<std::string> refusal(const Operator& op, const std::string& name,
     if (honoured == name) return {};
     if (!honoured.starts_with(name) || honoured[name.size()] != '=') continue;
     const std::string_view choices = honoured.substr(name.size() + 1);
+    if (const auto* list = std::get_if<std::vector<std::string>>(&value)) {
+      // Exporters differ in how they capitalise a recurrent layer's activations.
+      for (const std::string& item : *list) {
+        const auto is_item = [&](std::string_view choice) {
+          return equal_ignoring_case(choice, item);
+        };
+        if (std::ranges::none_of(split_text(choices, '|'), is_item)) {
+          return fmt::format("{} among the {} of {}", item, name, op.name);
+        }
+      }
+    }
     const auto* integer = std::get_if<int64_t>(&value);
     const auto* text = std::get_if<std::string>(&value);
     // The definition reports an attribute of the wrong type.

@@ -2,7 +2,6 @@
 #include "ops/core/recurrent.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "ops/onnx/compose.h"
 
@@ -44,8 +43,7 @@ std::vector<Activation> listed_activations(const Call& call) {
   std::vector<Activation> activations;
   for (const std::string& name : call.attribute("activations", std::vector<std::string>{})) {
     const auto* known = std::ranges::find_if(named_activations, [&](const NamedActivation& each) {
-      return std::ranges::equal(each.name, name, {}, {},
-                                [](unsigned char letter) { return std::tolower(letter); });
+      return equal_ignoring_case(each.name, name);
     });
     if (known == std::end(named_activations)) {
       unsupported("activation \"{}\" is not supported", name);
@@ -192,9 +190,10 @@ Operands gru(const Call& call) {
 
 Operands lstm(const Call& call) { return Layer(call, Cell::lstm).outputs(); }
 
-#define RUNNEL_RECURRENT_ATTRIBUTES                                                            \
-  "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional " \
-  "hidden_size layout=0|1"
+#define RUNNEL_RECURRENT_ATTRIBUTES                                                  \
+  "activation_alpha activation_beta activations=Sigmoid|Tanh|Relu|Affine|LeakyRelu|" \
+  "ThresholdedRelu|ScaledTanh|HardSigmoid|Elu|Softsign|Softplus clip "               \
+  "direction=forward|reverse|bidirectional hidden_size layout=0|1"
 
 constexpr std::string_view note = "Float64 is refused. A sequence of length 0 gives a zero state.";
 

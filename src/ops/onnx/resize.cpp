@@ -34,8 +34,8 @@ double coordinate(std::string_view mapping, const ResizedAxis& resized, int64_t 
     return to > 1 ? start * last + x * (end - start) * last / (to - 1) : (start + end) / 2 * last;
   }
   if (mapping == "pytorch_half_pixel" && to == 1) return 0;
-  const double offset = mapping == "half_pixel_symmetric" ? (from - to / scale) / 2 : 0;
-  return offset + (x + 0.5) / scale - 0.5;
+  if (mapping == "half_pixel_symmetric") return (x - (to - 1) / 2.0) / scale + last / 2;
+  return (x + 0.5) / scale - 0.5;
 }
 
 int64_t clamped_index(double position, int64_t length) {
