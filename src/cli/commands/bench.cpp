@@ -71,6 +71,20 @@ std::vector<double> time_steps(Stream& stream, double seconds) {
   return times;
 }
 
+/// The median over short rounds: in a mean, one interruption would swamp the layer that it meets.
+std::vector<double> time_layers(Stream& stream, size_t steps) {
+  constexpr size_t most_rounds = 200;
+  std::vector<std::vector<double>> rounds(std::min(steps, most_rounds));
+  for (auto& round : rounds) round = stream.profile(static_cast<int>(steps / rounds.size()));
+  std::vector<double> microseconds;
+  for (size_t layer = 0; layer < rounds.front().size(); ++layer) {
+    const auto middle = rounds.begin() + std::ssize(rounds) / 2;
+    std::ranges::nth_element(rounds, middle, {}, [&](const auto& round) { return round[layer]; });
+    microseconds.push_back((*middle)[layer] * microseconds_per_second);
+  }
+  return microseconds;
+}
+
 Measurement measure(const BenchArguments& arguments) {
   Options options = to_options(arguments);
   const Model model = Model::load(arguments.model, options);
@@ -88,8 +102,7 @@ Measurement measure(const BenchArguments& arguments) {
   set_inputs(stream, inputs.arrays);
   result.microseconds = time_steps(stream, arguments.seconds);
   if (arguments.profile) {
-    result.layer_microseconds = stream.profile(static_cast<int>(result.microseconds.size()));
-    for (double& time : result.layer_microseconds) time *= microseconds_per_second;
+    result.layer_microseconds = time_layers(stream, result.microseconds.size());
   }
   return result;
 }
