@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-SCRIPT = """<speak><break time="1s"/> A runnel is a small stream.
+SCRIPT = """<speak>A runnel is a small stream.
 <break time="2s"/> This one listens for speech, one frame at a time. <break time="1s"/></speak>"""
 
 # Silero takes 512 new samples after the 64 before them, and carries an LSTM's state.
