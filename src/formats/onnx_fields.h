@@ -4,7 +4,15 @@
 namespace runnel::onnx_fields {
 
 struct Model {
-  enum { ir_version = 1, graph = 7, opset_import = 8, metadata = 14, functions = 25 };
+  enum {
+    ir_version = 1,
+    producer_name,
+    producer_version,
+    graph = 7,
+    opset_import = 8,
+    metadata = 14,
+    functions = 25,
+  };
 };
 struct Opset {
   enum { domain = 1, version = 2 };
@@ -25,7 +33,7 @@ struct Function {
   };
 };
 struct Graph {
-  enum { node = 1, initializer = 5, input = 11, output = 12, sparse_initializer = 15 };
+  enum { node = 1, name, initializer = 5, input = 11, output = 12, sparse_initializer = 15 };
 };
 struct Node {
   enum { input = 1, output, name, op_type, attribute, domain = 7, overload };

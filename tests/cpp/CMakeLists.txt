@@ -7,7 +7,7 @@ target_link_libraries(write_test_models PRIVATE test_models)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(api_tests ${sources} allocation_count.cpp)
-target_link_libraries(api_tests PRIVATE test_models GTest::gmock GTest::gtest_main)
+target_link_libraries(api_tests PRIVATE test_models runnel_internal GTest::gmock GTest::gtest_main)
 target_link_options(api_tests PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc)
 gtest_discover_tests(api_tests)
