@@ -57,6 +57,17 @@ class RandomGraph(Graph):
         inner = list(self.shapes)[1:]
         return self.model(*[name for name in inner if name not in used or self.chance(0.1)])
 
+    def close_loops(self):
+        """The model again, with values fed back to the inputs of their shapes, and those pairs."""
+        state = {}
+        inner = list(self.shapes)[1:]
+        for name, value in self.feed.items():
+            fits = [each for each in inner[:-1] if self.shapes[each] == list(value.shape)]
+            fits = [each for each in fits if each not in state.values()]
+            if fits and value.dtype == np.float32:
+                state[name] = self.pick(*fits)
+        return self.model(inner[-1], *state.values()), state
+
 
 def unary(graph, x, shape):
     if graph.chance(0.1):
