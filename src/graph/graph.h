@@ -100,7 +100,8 @@ struct Node {
   Values all_outputs();
   template <class T>
   const T* as() const {
-    return op && typeid(*op.get()) == typeid(T) ? static_cast<const T*>(op.get()) : nullptr;
+    const auto* base = op.get();
+    return base && typeid(*base) == typeid(T) ? static_cast<const T*>(base) : nullptr;
   }
 };
 
