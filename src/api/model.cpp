@@ -28,9 +28,11 @@ struct Model::Impl {
         return;
       }
       const std::unique_ptr<Graph> graph = model.graph(model.fixed_bindings());
-      std::ranges::transform(graph->outputs, outputs.begin(), [](const NamedValue& output) {
-        return TensorInfo{output.name, output.value.type(), output.value.shape()};
-      });
+      std::ranges::transform(std::span(graph->outputs).first(outputs.size()), outputs.begin(),
+                             [](const NamedValue& output) {
+                               return TensorInfo{output.name, output.value.type(),
+                                                 output.value.shape()};
+                             });
       step_plan = model.plan(*graph, model.options().state, target);
     } catch (const ValuesNeeded&) {
       // Each run brings the values that its plan needs.
@@ -63,12 +65,12 @@ Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Model Model::load(const std::filesystem::path& path, const Options& options) {
   SourceModel source =
       located([&] { return path.string(); },
-              [&] { return read_onnx(read_file(path).bytes(), path.parent_path()); });
+              [&] { return read_model(read_file(path).bytes(), path.parent_path()); });
   return Model(std::make_shared<Impl>(std::move(source), options));
 }
 
 Model Model::load(std::span<const std::byte> bytes, const Options& options) {
-  return Model(std::make_shared<Impl>(read_onnx(bytes, {}), options));
+  return Model(std::make_shared<Impl>(read_model(bytes, {}), options));
 }
 
 const ConfiguredModel& Model::configured() const noexcept { return impl_->model; }

@@ -73,7 +73,8 @@ std::shared_ptr<ExecutionPool> PlanCache::pool_for(std::span<const TensorView> i
 }
 
 std::shared_ptr<ExecutionPool> PlanCache::add(std::vector<InputBinding> bindings) {
-  auto plan = model_.plan(*model_.graph(bindings), {}, target_);
+  auto plan =
+      model_.plan(*model_.graph(bindings, ConfiguredModel::Variables::initial), {}, target_);
   auto pool = std::make_shared<ExecutionPool>(std::move(bindings), std::move(plan));
   const std::scoped_lock lock(mutex_);
   if (pools_.size() == max_plans) pools_.pop_back();

@@ -28,7 +28,7 @@ Stream::Impl::Impl(std::shared_ptr<const Plan> plan, Digest model)
   for (const Port& port : execution.plan().outputs) outputs.push_back(port.info);
 }
 
-Stream::Stream(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Stream::Stream(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) { reset(); }
 Stream::Stream(Stream&&) noexcept = default;
 Stream& Stream::operator=(Stream&&) noexcept = default;
 Stream::~Stream() = default;
@@ -62,8 +62,14 @@ void Stream::set_input(size_t index, TensorView tensor) {
 Status Stream::step() noexcept { return impl_->execution.run(); }
 
 void Stream::reset() noexcept {
-  for (const Port& port : impl_->execution.plan().state)
-    std::ranges::fill(impl_->execution.bytes(port), std::byte{0});
+  for (const Port& port : impl_->execution.plan().state) {
+    const std::span<std::byte> state = impl_->execution.bytes(port);
+    if (port.initial) {
+      std::ranges::copy(port.initial->bytes(), state.begin());
+    } else {
+      std::ranges::fill(state, std::byte{0});
+    }
+  }
 }
 
 std::vector<std::byte> Stream::save() const {

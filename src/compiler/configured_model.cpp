@@ -71,18 +71,26 @@ void check_input(const TensorInfo& input, TensorView tensor) {
 ConfiguredModel::ConfiguredModel(SourceModel source, Options options)
     : source_(std::move(source)), options_(std::move(options)), inputs_(source_.graph.inputs) {
   check_supported(source_.graph);
+  inputs_.resize(inputs_.size() - source_.variables.size());
   for (const auto& [name, shape] : options_.shapes)
     fix_shape(inputs_[find_named(inputs_, name, "input")], shape);
   for (auto& [name, value] : options_.constants)
     value = as_constant(inputs_[find_named(inputs_, name, "input")], value);
   for (const auto& [input, output] : options_.state) {
     find_named(inputs_, input, "input");
-    find_named(source_.graph.outputs, output, "output");
+    find_named(outputs(), output, "output");
     if (options_.constants.contains(input))
       fail("input \"{}\" cannot be both state and a constant", input);
   }
   std::erase_if(inputs_,
                 [&](const TensorInfo& input) { return options_.constants.contains(input.name); });
+  for (const SourceVariable& variable : source_.variables)
+    options_.state[variable.input] = variable.output;
+}
+
+std::vector<TensorInfo> ConfiguredModel::outputs() const {
+  const std::vector<TensorInfo>& all = source_.graph.outputs;
+  return {all.begin(), all.end() - std::ssize(source_.variables)};
 }
 
 Digest ConfiguredModel::identity() const {
@@ -109,19 +117,27 @@ std::vector<InputBinding> ConfiguredModel::fixed_bindings() const {
   return bindings;
 }
 
-std::unique_ptr<Graph> ConfiguredModel::graph(const std::vector<InputBinding>& bindings) const {
+std::unique_ptr<Graph> ConfiguredModel::graph(const std::vector<InputBinding>& bindings,
+                                              Variables variables) const {
   std::vector<InputBinding> all;
   std::vector<size_t> positions;
   size_t next = 0;
-  for (const TensorInfo& input : source_.graph.inputs) {
+  const size_t visible = source_.graph.inputs.size() - source_.variables.size();
+  for (const TensorInfo& input : std::span(source_.graph.inputs).first(visible)) {
     positions.push_back(next);
     const auto constant = options_.constants.find(input.name);
     all.push_back(constant == options_.constants.end()
                       ? bindings[next++]
                       : InputBinding{constant->second.shape(), constant->second});
   }
+  const bool is_carried = variables == Variables::carried;
+  for (const SourceVariable& variable : source_.variables) {
+    all.push_back({variable.initial.shape(), {}, is_carried});
+    if (!is_carried) all.back().value = variable.initial;
+  }
   try {
     std::unique_ptr<Graph> graph = specialise(source_.graph, all);
+    if (!is_carried) graph->outputs.resize(graph->outputs.size() - source_.variables.size());
     if (options_.optimise) canonicalise(*graph);
     return graph;
   } catch (ValuesNeeded& needed) {
@@ -146,7 +162,14 @@ std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
                                                   const Target& target) const {
   if (options_.optimise) fuse(graph);
   const std::scoped_lock lock(weights_mutex_);
-  return make_plan(graph, state, target, weights_);
+  const std::shared_ptr<Plan> plan = make_plan(graph, state, target, weights_);
+  for (Port& port : plan->state) {
+    const auto found = std::ranges::find(source_.variables, port.info.name, &SourceVariable::input);
+    const auto is_set = [](std::byte each) { return each != std::byte{0}; };
+    if (found != source_.variables.end() && std::ranges::any_of(found->initial.bytes(), is_set))
+      port.initial = found->initial;
+  }
+  return plan;
 }
 
 }  // namespace runnel

@@ -18,16 +18,22 @@ class ConfiguredModel {
   ConfiguredModel(SourceModel source, Options options);
 
   const SourceModel& source() const { return source_; }
+  /// Their `state` includes the source's variables.
   const Options& options() const { return options_; }
-  /// The source's, without the constants and with the shapes that the options fix.
+  /// The source's, without constants and variables, and with the shapes that the options fix.
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  /// The source's, without the variables.
+  std::vector<TensorInfo> outputs() const;
   /// Of the file, the constants and the state pairs: what gives a saved state its meaning.
   Digest identity() const;
 
   /// One for each of `inputs()`; throws if a shape is open.
   std::vector<InputBinding> fixed_bindings() const;
+  /// Whether the source's variables are a graph's last inputs and outputs, or are constants.
+  enum class Variables { carried, initial };
   /// `bindings` follows `inputs()`. May throw ValuesNeeded, with positions in `inputs()`.
-  std::unique_ptr<Graph> graph(const std::vector<InputBinding>& bindings) const;
+  std::unique_ptr<Graph> graph(const std::vector<InputBinding>& bindings,
+                               Variables variables = Variables::carried) const;
   /// The graph of a stream's step. Throws if it depends on an open shape or on an input's value.
   std::unique_ptr<Graph> step_graph() const;
 

@@ -19,8 +19,8 @@ View add_port(Plan& plan, std::vector<Port>& ports, const NamedValue& named) {
 
 }  // namespace
 
-std::shared_ptr<const Plan> make_plan(Graph& graph, const std::map<std::string, std::string>& state,
-                                      const Target& target, WeightCache& weights) {
+std::shared_ptr<Plan> make_plan(Graph& graph, const std::map<std::string, std::string>& state,
+                                const Target& target, WeightCache& weights) {
   auto plan = std::make_shared<Plan>();
   plan->target = &target;
   Lowering lowering(*plan, &weights);

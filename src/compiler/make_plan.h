@@ -12,7 +12,7 @@ namespace runnel {
 
 /// Lowers a graph and places its buffers. `state` pairs the names of inputs with those of the
 /// outputs that are fed back to them.
-std::shared_ptr<const Plan> make_plan(Graph& graph, const std::map<std::string, std::string>& state,
-                                      const Target& target, WeightCache& weights);
+std::shared_ptr<Plan> make_plan(Graph& graph, const std::map<std::string, std::string>& state,
+                                const Target& target, WeightCache& weights);
 
 }  // namespace runnel

@@ -44,8 +44,16 @@ struct SourceGraph {
   std::vector<std::string> unreadable;
 };
 
+/// State that the file itself declares: an output that is fed back to an input.
+struct SourceVariable {
+  std::string input, output;
+  Tensor initial;
+};
+
 struct SourceModel {
   SourceGraph graph;
+  /// These are the graph's last inputs and its last outputs, in order. Users see neither.
+  std::vector<SourceVariable> variables;
   std::map<std::string, std::string> metadata;
   /// Of the file and its external data.
   Digest digest;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "graph/graph.h"
@@ -66,13 +67,15 @@ struct Step {
 struct Port {
   TensorInfo info;
   int buffer = -1;
+  /// What state starts as, if not zeros.
+  std::optional<Tensor> initial;
 };
 
 struct Plan {
   const Target* target = nullptr;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
-  /// State is in neither `inputs` nor `outputs`. It starts as zeros, and is named as its input is.
+  /// State is in neither `inputs` nor `outputs`. It is named as its input is.
   std::vector<Port> inputs, outputs, state;
   size_t constant_bytes = 0;
   size_t io_bytes = 0;
