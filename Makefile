@@ -9,7 +9,8 @@ TIDY ?= .
 ARGS ?=
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libprotozero-dev libfmt-dev \
-  libxxhash-dev nlohmann-json3-dev libcli11-dev libsndfile1-dev libsoxr-dev libzip-dev
+  libflatbuffers-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libsndfile1-dev libsoxr-dev \
+  libzip-dev
 PYTHON_PACKAGES := python3-dev python3-venv
 TEST_PACKAGES := libgtest-dev libgmock-dev clang-19 gcc-arm-none-eabi libnewlib-arm-none-eabi \
   qemu-user g++-aarch64-linux-gnu

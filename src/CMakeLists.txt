@@ -1,5 +1,6 @@
 find_package(fmt REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 include(engine/instruction_sets.cmake)
@@ -12,5 +13,5 @@ target_compile_features(runnel PUBLIC cxx_std_20)
 target_compile_definitions(runnel PRIVATE RUNNEL_VERSION="${PROJECT_VERSION}")
 target_include_directories(runnel
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-  PRIVATE . ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+  PRIVATE . ${PROTOZERO_INCLUDE_DIR} ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(runnel PRIVATE fmt::fmt)

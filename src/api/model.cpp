@@ -8,14 +8,14 @@
 #include "compiler/configured_model.h"
 #include "engine/dispatch.h"
 #include "formats/files.h"
-#include "formats/onnx_reader.h"
+#include "formats/read_model.h"
 #include "graph/fail.h"
 
 namespace runnel {
 
 struct Model::Impl {
   Impl(SourceModel source, const Options& options)
-      : model(std::move(source), options), outputs(model.source().graph.outputs) {
+      : model(std::move(source), options), outputs(model.outputs()) {
     if (std::ranges::all_of(model.inputs(), is_fixed)) plan_ahead();
   }
 

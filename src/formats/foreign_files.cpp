@@ -29,10 +29,6 @@ void refuse_foreign_file(std::string_view bytes) {
   if (bytes.starts_with("<!DOCTYPE") || bytes.starts_with("<!doctype")) {
     fail("this is a web page, not the model; download the raw file");
   }
-  constexpr size_t identifier_offset = 4;
-  if (bytes.size() > identifier_offset && bytes.substr(identifier_offset).starts_with("TFL3")) {
-    unsupported("this is a TFLite model; convert it to ONNX, for example with tf2onnx");
-  }
 }
 
 }  // namespace runnel

@@ -220,7 +220,6 @@ NOT_MODELS = {
     "zip archive": archive("notes.txt"),
     "pickle": pickle.dumps({}, 2),
     "HDF5": b"\x89HDF\r\n\x1a\n",
-    "TFLite": b"\x1c\0\0\0TFL3",
     "web page": b"<!DOCTYPE html>",
     "not an ONNX model": b"just some words",
     "truncated": layer().SerializeToString()[:60],
