@@ -160,7 +160,7 @@ std::unique_ptr<Graph> ConfiguredModel::step_graph() const {
 std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
                                                   const std::map<std::string, std::string>& state,
                                                   const Target& target) const {
-  if (options_.optimise) fuse(graph);
+  if (options_.optimise) fuse(graph, state);
   const std::scoped_lock lock(weights_mutex_);
   const std::shared_ptr<Plan> plan = make_plan(graph, state, target, weights_);
   for (Port& port : plan->state) {

@@ -5,6 +5,7 @@
 #include "ops/core/concat.h"
 #include "ops/core/constant.h"
 #include "ops/core/product.h"
+#include "ops/core/quantise.h"
 
 namespace runnel {
 namespace {
@@ -13,8 +14,8 @@ struct Range {
   int64_t first, end;
 };
 
-/// The positions along an axis outside which x is all zeros.
-Range unpadded_range(Value x, int axis) {
+/// The positions along an axis outside which x holds only `zero`.
+Range unpadded_range(Value x, int axis, double zero) {
   for (int depth = 0; depth <= 2 * max_rank; ++depth) {
     if (const auto* unfold = x.made_by<ops::Unfold>();
         unfold != nullptr && unfold->axis != axis && axis < x.rank() - 1) {
@@ -24,7 +25,7 @@ Range unpadded_range(Value x, int axis) {
     const auto* concat = x.made_by<ops::Concat>();
     if (concat == nullptr) break;
     const Values& parts = x.node().inputs;
-    const auto is_data = [](Value part) { return ops::uniform_number(part) != 0.0; };
+    const auto is_data = [&](Value part) { return ops::uniform_number(part) != zero; };
     if (std::ranges::count_if(parts, is_data) != 1) break;
     const auto data = std::ranges::find_if(parts, is_data);
     const int64_t first = concat->starts[data - parts.begin()];
@@ -36,11 +37,14 @@ Range unpadded_range(Value x, int axis) {
 
 /// The taps that meet data, if `axis` of x runs through the windows of an unfold.
 std::optional<Range> live_taps(Value x, int axis) {
+  const auto* quantised = x.made_by<ops::Dequantise>();
+  const double zero = quantised != nullptr ? quantised->quantisation.zero_point : 0;
+  if (quantised != nullptr) x = x.input();
   for (int depth = 0; depth <= 2 * max_rank; ++depth, x = x.input()) {
     const auto* unfold = x.made_by<ops::Unfold>();
     if (unfold != nullptr && axis == x.rank() - 1) {
       const auto [size, hop, dilation] = unfold->window;
-      const Range data = unpadded_range(x.input(), unfold->axis);
+      const Range data = unpadded_range(x.input(), unfold->axis, zero);
       const int64_t last_window = (x.dim(unfold->axis) - 1) * hop;
       return Range{divide_up(std::max<int64_t>(data.first - last_window, 0), dilation),
                    std::min(size, divide_up(data.end, dilation))};

@@ -1,7 +1,10 @@
 #include "compiler/passes.h"
 
+#include <algorithm>
+
 #include "compiler/rewrite.h"
 #include "ops/core/control.h"
+#include "ops/core/quantise.h"
 #include "ops/core/recurrent.h"
 #include "ops/core/view.h"
 
@@ -16,6 +19,17 @@ void for_each_body(const Graph& graph, void (*pass)(Graph&)) {
     }
     if (const auto* loop = node->as<ops::Loop>()) pass(*loop->body);
   }
+}
+
+bool is_quantised(const Graph& graph) {
+  return std::ranges::any_of(graph.live_nodes(), [](const Node* node) {
+    return std::ranges::any_of(node->inputs,
+                               [](Value input) {
+                                 return input && size_of(input.type()) <= 2 &&
+                                        input.type() != DataType::boolean;
+                               }) ||
+           node->as<ops::Quantise>() != nullptr;
+  });
 }
 
 }  // namespace
@@ -35,13 +49,20 @@ void use_final_states(Graph& graph) {
 void canonicalise(Graph& graph) {
   for_each_body(graph, canonicalise);
   recover_cells(graph);
+  if (is_quantised(graph)) keep_integers(graph);
   use_final_states(graph);
 }
 
-void fuse(Graph& graph) {
-  for_each_body(graph, fuse);
+void fuse(Graph& graph, const std::map<std::string, std::string>& state) {
+  for_each_body(graph, [](Graph& body) { fuse(body, {}); });
   drop_padding_taps(graph);
   fuse_epilogues(graph);
+  if (is_quantised(graph)) {
+    use_integer_cells(graph);
+    use_integer_kernels(graph);
+    keep_state_in_integers(graph, state);
+    convert_in_floats(graph);
+  }
   fuse_maps(graph);
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "graph/graph.h"
 
 namespace runnel {
@@ -22,9 +25,25 @@ void fuse_epilogues(Graph& graph);
 /// Joins elementwise nodes into programs that make one pass over memory.
 void fuse_maps(Graph& graph);
 
+/// Turns uint8 into int8, and dequantises after views, padding and gathers rather than before them.
+void keep_integers(Graph& graph);
+
+/// Runs in integers each recurrent layer that has quantised inputs and weights and its cell's
+/// scale.
+void use_integer_cells(Graph& graph);
+
+/// Replaces what lies between dequantising and quantising by integer kernels.
+void use_integer_kernels(Graph& graph);
+
+/// Stores as integers the state that one step would dequantise only for the next to quantise.
+void keep_state_in_integers(Graph& graph, const std::map<std::string, std::string>& state);
+
+/// Spells out the conversions that are left as maps, which can then fuse.
+void convert_in_floats(Graph& graph);
+
 /// The passes that keep a graph's structure in time, so that it can still be streamed.
 void canonicalise(Graph& graph);
 /// The passes for the shapes that will run. Afterwards the graph is fit only to be lowered.
-void fuse(Graph& graph);
+void fuse(Graph& graph, const std::map<std::string, std::string>& state);
 
 }  // namespace runnel

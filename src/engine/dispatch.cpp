@@ -1,5 +1,7 @@
 #include "engine/dispatch.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -19,6 +21,15 @@ KernelFunction function_in(Kernel kernel) {
     return std::array{&kernel_entry<Set, static_cast<Kernel>(Index)>...};
   }(std::make_index_sequence<kernel_count>{});
   return table[static_cast<size_t>(kernel)];
+}
+
+template <InstructionSet Set, InstructionSet WithByteProducts>
+KernelFunction function_in(Kernel kernel, bool has_byte_products) {
+  if (has_byte_products && kernel == Kernel::integer_product)
+    return kernel_entry<WithByteProducts, Kernel::integer_product>;
+  if (has_byte_products && kernel == Kernel::integer_recurrent)
+    return kernel_entry<WithByteProducts, Kernel::integer_recurrent>;
+  return function_in<Set>(kernel);
 }
 
 }  // namespace
@@ -57,10 +68,16 @@ const Target& host_target() {
 
 KernelFunction kernel_function([[maybe_unused]] const Target& target, Kernel kernel) {
 #if defined(__x86_64__)
-  if (&target == &avx512_target) return function_in<InstructionSet::avx512>(kernel);
+  if (&target == &avx512_target) {
+    return function_in<InstructionSet::avx512, InstructionSet::avx512_vnni>(
+        kernel, __builtin_cpu_supports("avx512vnni"));
+  }
   if (&target == &avx2_target) return function_in<InstructionSet::avx2>(kernel);
 #elif defined(__aarch64__)
-  if (&target == &neon_target) return function_in<InstructionSet::neon>(kernel);
+  if (&target == &neon_target) {
+    return function_in<InstructionSet::neon, InstructionSet::neon_dot>(
+        kernel, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
+  }
 #endif
   return function_in<InstructionSet::portable>(kernel);
 }

@@ -1,13 +1,15 @@
 # Compiles each kernel for each instruction set, and lists the objects in RUNNEL_KERNEL_OBJECTS.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(instruction_sets portable avx2 avx512)
+  set(instruction_sets portable avx2 avx512 avx512_vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(instruction_sets portable neon)
+  set(instruction_sets portable neon neon_dot)
 else()
   set(instruction_sets portable)
 endif()
 set(avx2_flags -mavx2 -mfma)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+set(avx512_vnni_flags ${avx512_flags} -mavx512vnni)
+set(neon_dot_flags -march=armv8.2-a+dotprod)
 
 set(kernel_list ${CMAKE_CURRENT_LIST_DIR}/../plan/kernel_list.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_list})
@@ -16,10 +18,15 @@ string(REGEX MATCHALL "  X\\([a-z_0-9]+, [A-Za-z0-9]+, [a-z_0-9]+\\)" kernel_row
 
 set(RUNNEL_KERNEL_OBJECTS)
 foreach(set IN LISTS instruction_sets)
-  string(SUBSTRING ${set} 0 1 initial)
+  string(REGEX MATCH "^[a-z0-9]+" base ${set})
+  string(SUBSTRING ${base} 0 1 initial)
   string(TOUPPER ${initial} initial)
-  string(SUBSTRING ${set} 1 -1 rest)
+  string(SUBSTRING ${base} 1 -1 rest)
   foreach(row IN LISTS kernel_rows)
+    # An extension for byte products changes only the kernels that multiply bytes.
+    if(NOT set STREQUAL base AND NOT row MATCHES "integer_product|integer_recurrent")
+      continue()
+    endif()
     string(REGEX MATCH "([a-z_0-9]+), ([A-Za-z0-9]+), ([a-z_0-9]+)" unused ${row})
     set(name runnel_${CMAKE_MATCH_1}_${set})
     add_library(${name} OBJECT ${CMAKE_CURRENT_LIST_DIR}/kernel_entry.cpp)
@@ -27,7 +34,7 @@ foreach(set IN LISTS instruction_sets)
     # Kernels fuse multiplies by hand. Left to the compiler, two tile shapes could round differently.
     target_compile_options(${name} PRIVATE ${${set}_flags} -ffp-contract=off -fno-math-errno)
     target_compile_definitions(${name} PRIVATE
-      RUNNEL_SET=${set} RUNNEL_ISA=${initial}${rest} RUNNEL_ISA_HEADER="kernels/simd/${set}.h"
+      RUNNEL_SET=${set} RUNNEL_ISA=${initial}${rest} RUNNEL_ISA_HEADER="kernels/simd/${base}.h"
       RUNNEL_KERNEL=${CMAKE_MATCH_1} RUNNEL_PARAMS=${CMAKE_MATCH_2}
       RUNNEL_KERNEL_HEADER="kernels/${CMAKE_MATCH_3}.h")
     # A linter gains nothing from seeing each kernel once more for every instruction set.

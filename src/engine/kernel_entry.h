@@ -4,7 +4,7 @@
 
 namespace runnel {
 
-enum class InstructionSet { portable, neon, avx2, avx512 };
+enum class InstructionSet { portable, neon, neon_dot, avx2, avx512, avx512_vnni };
 
 using KernelFunction = kernels::Outcome (*)(const void* params, void* const* operands);
 

@@ -2,14 +2,14 @@
 #ifndef RUNNEL_KERNELS_PRODUCT_H
 #define RUNNEL_KERNELS_PRODUCT_H
 
-#include "params/product.h"
+#include "product_loops.h"
 #include "simd/scalar.h"
 #include "tile.h"
 
 namespace runnel::kernels {
 namespace {
 
-using ProductCursor = Cursor<float, ProductParams::operand_count>;
+using ProductCursor = OperandCursor<float>;
 
 /// Calls body(sum, value) for each sum of a tile, with an operand's value at the same place.
 template <class Isa, int Rows, int Vectors, class Params, class Body>
@@ -65,22 +65,6 @@ RUNNEL_INLINE void finish_sums(const Params& p, Vector<Isa> (&sums)[Rows][Vector
   });
 }
 
-/// Calls body(a, b) at the start of each run of the innermost depth loop.
-template <class Params, class Body>
-RUNNEL_INLINE void for_each_tap(const Params& p, const ProductCursor& at, Body body) {
-  Cursor<const float, 2> plane = {{at[ProductParams::a], at[ProductParams::b]}};
-  Index planes = p.depth[2].size;
-  do {
-    Cursor<const float, 2> tap = plane;
-    Index taps = p.depth[1].size;
-    do {
-      body(tap[0], tap[1]);
-      tap = tap.moved(p.depth[1], 1);
-    } while (--taps > 0);
-    plane = plane.moved(p.depth[2], 1);
-  } while (--planes > 0);
-}
-
 template <class Isa, int Vectors>
 struct OuterTile {
   static constexpr int max_rows = Isa::geometry.tile_rows[Vectors];
@@ -90,23 +74,12 @@ struct OuterTile {
     Vector<Isa> sums[Rows][Vectors];
     start_sums<Isa>(p, sums, at, 0);
     for_each_tap(p, at, [&](const float* a, const float* b) RUNNEL_INLINE_LAMBDA {
-      accumulate<Isa, Vectors>(sums, {a, p.rows.stride[ProductParams::a], p.depth[0].stride[0]},
+      accumulate<Isa, float, Vectors>(sums, {a, p.rows.stride[ProductParams::a], p.depth[0].stride[0]},
                                {b, p.depth[0].stride[1], 0}, p.depth[0].size);
     });
     finish_sums<Isa>(p, sums, at, last_lanes);
   }
 };
-
-/// What a lanewise or inner tile does with each vector of a: a Reduction, or one of these.
-constexpr int times_vector = 4;
-constexpr int times_scalar = 5;
-
-template <class Params>
-constexpr int term_of(const Params& p) {
-  if (!p.has_b) return static_cast<int>(p.reduction);
-  return p.form == ProductForm::lanewise && p.shared_by_lanes[ProductParams::b] ? times_scalar
-                                                                                : times_vector;
-}
 
 template <class Isa, int Term>
 struct Terms {
@@ -187,72 +160,21 @@ struct InnerTile : Terms<Isa, Term> {
   }
 };
 
-/// Out of line, so that each tile has the registers to itself.
-template <class Tile, int Rows, class Params>
-RUNNEL_OUT_OF_LINE void run_tiles(const Params& p, const ProductCursor& panel, Index first_row,
-                                  Index end_row, int last_lanes) {
-  for (Index line = 0; line < p.lines.size; ++line) {
-    ProductCursor at = panel.moved(p.lines, line).moved(p.rows, first_row);
-    for (Index row = first_row; row < end_row; row += Rows, at = at.moved(p.rows, Rows)) {
-      Tile::template run<Rows>(p, at, last_lanes);
-    }
-  }
-}
-
-template <class Tile, class Params>
-RUNNEL_INLINE void run_panel(const Params& p, const ProductCursor& panel, int last_lanes) {
-  specialise<1, Tile::max_rows>(
-      p, [](const auto& q) { return q.tile_rows; },
-      [&](auto rows) RUNNEL_INLINE_LAMBDA {
-        run_tiles<Tile, rows.value>(p, panel, 0, p.rows.size - p.last_rows, last_lanes);
-      });
-  specialise<1, Tile::max_rows - 1>(
-      p, [](const auto& q) { return q.last_rows; },
-      [&](auto rows) RUNNEL_INLINE_LAMBDA {
-        run_tiles<Tile, rows.value>(p, panel, p.rows.size - rows.value, p.rows.size, last_lanes);
-      });
-}
-
-template <class Isa, ProductForm Form, class Params>
-RUNNEL_INLINE void run_panels(const Params& p, const ProductCursor& first) {
-  const Index last = p.panels.size - 1;
-  const int last_lanes = (p.last_columns - 1) % lanes<Isa> + 1;
-  if constexpr (Form == ProductForm::outer) {
-    specialise<1, max_tile_vectors>(
-        p, [](const auto& q) { return q.panels.size > 1 ? q.panel_vectors : 0; },
-        [&](auto vectors) RUNNEL_INLINE_LAMBDA {
-          for (Index panel = 0; panel < last; ++panel) {
-            run_panel<OuterTile<Isa, vectors.value>>(p, first.moved(p.panels, panel), lanes<Isa>);
-          }
-        });
-    specialise<1, max_tile_vectors>(
-        p, [](const auto& q) { return divide_up(q.last_columns, lanes<Isa>); },
-        [&](auto vectors) RUNNEL_INLINE_LAMBDA {
-          run_panel<OuterTile<Isa, vectors.value>>(p, first.moved(p.panels, last), last_lanes);
-        });
-  } else {
-    specialise<0, Form == ProductForm::inner ? times_vector : times_scalar>(
-        p, [](const auto& q) { return term_of(q); },
-        [&](auto term) RUNNEL_INLINE_LAMBDA {
-          if constexpr (Form == ProductForm::inner) {
-            run_panel<InnerTile<Isa, term.value>>(p, first, 1);
-          } else {
-            for (Index panel = 0; panel <= last; ++panel) {
-              run_panel<LanewiseTile<Isa, term.value>>(p, first.moved(p.panels, panel),
-                                                       panel < last ? lanes<Isa> : last_lanes);
-            }
-          }
-        });
-  }
-}
+template <class Isa>
+struct FloatTiles {
+  using Unit = float;
+  static constexpr auto last_form = ProductForm::inner;
+  template <int Vectors>
+  using Outer = OuterTile<Isa, Vectors>;
+  template <int Term>
+  using Lanewise = LanewiseTile<Isa, Term>;
+  template <int Term>
+  using Inner = InnerTile<Isa, Term>;
+};
 
 template <class Isa, class Params>
 Outcome product(const Params& p, Operands operands) {
-  for_each_point(p.batch, ProductCursor::of(operands), [&](const auto& at) RUNNEL_INLINE_LAMBDA {
-    specialise<0, 2>(
-        p, [](const auto& q) { return q.form; },
-        [&](auto form) RUNNEL_INLINE_LAMBDA { run_panels<Isa, ProductForm{form.value}>(p, at); });
-  });
+  run_product<Isa, FloatTiles<Isa>>(p, operands);
   return Outcome::ok;
 }
 

@@ -61,10 +61,21 @@ RUNNEL_INLINE void write(void* address, T value) {
   __builtin_memcpy(address, &value, sizeof value);
 }
 
+/// The lowest 1 to 8 bytes.
+RUNNEL_INLINE void write_first_bytes(Byte* to, uint64_t bytes, int count) {
+  if (count == 8) return write(to, bytes);
+  if (count == 4) return write(to, static_cast<uint32_t>(bytes));
+  for (int i = 0; i < count; ++i, bytes >>= 8) to[i] = static_cast<Byte>(bytes);
+}
+
 template <class To, class From>
 RUNNEL_INLINE To reinterpret(From value) {
   static_assert(sizeof(To) == sizeof(From));
   return read<To>(&value);
+}
+
+RUNNEL_INLINE int32_t rounded_high_half(int32_t a, int32_t b) {
+  return static_cast<int32_t>((int64_t{a} * b + (1 << 30)) >> 31);
 }
 
 /// Calls body(Constant<value>) if value is in [First, Last].

@@ -7,46 +7,67 @@
 namespace runnel::kernels {
 namespace {
 
-/// Scalars: element k of row r is at first[r * row_stride + k * depth_stride].
+/// How a tile multiplies elements of type T. One step of depth takes `group` of them.
+template <class Isa, class T>
+struct Multiplier;
+
+template <class Isa>
+struct Multiplier<Isa, float> {
+  using Sum = Vector<Isa>;
+  using Factor = Vector<Isa>;
+  static constexpr int group = 1;
+
+  RUNNEL_INLINE static Factor scalar(const float* from) { return splat<Isa>(*from); }
+  RUNNEL_INLINE static Factor vector(const float* from) { return load<Isa>(from); }
+  RUNNEL_INLINE static Sum add(Sum sum, Factor a, Factor b) { return Isa::fma(a, b, sum); }
+};
+
+/// Scalars: step k of row r is at first[r * row_stride + k * depth_stride].
+template <class T>
 struct ScalarRows {
-  const float* first;
+  const T* first;
   Index row_stride;
   Index depth_stride;
 };
 
-/// Vectors: at each depth, groups of adjacent vectors.
+/// Vectors: at each step of depth, groups of adjacent vectors.
+template <class T>
 struct VectorColumns {
-  const float* first;
+  const T* first;
   Index depth_stride;
   Index group_stride;
 };
 
 /// sums[r][v] += the sum over k of a(r, k) * b(k, v). Each sum takes its terms in order whatever
 /// the tile's shape, so a row's result does not depend on the rows that it is computed with.
-template <class Isa, int Group, int Rows, int Vectors>
-RUNNEL_INLINE void accumulate(Vector<Isa> (&sums)[Rows][Vectors], ScalarRows a, VectorColumns b,
+template <class Isa, class T, int Group, class Sum, int Rows, int Vectors>
+RUNNEL_INLINE void accumulate(Sum (&sums)[Rows][Vectors], ScalarRows<T> a, VectorColumns<T> b,
                               Index depth) {
+  using Times = Multiplier<Isa, T>;
   constexpr int shorter = Rows < Vectors ? Rows : Vectors;
   constexpr int longer = Rows + Vectors - shorter;
-  const float* column = b.first;
+  const T* column = b.first;
   const auto vector = [&](int v) RUNNEL_INLINE_LAMBDA {
-    return load<Isa>(column + v / Group * b.group_stride + v % Group * lanes<Isa>);
+    return Times::vector(column + v / Group * b.group_stride + v % Group * lanes<Isa> * Times::group);
   };
-  const float* row = a.first;
-  const auto scalar = [&](int r) RUNNEL_INLINE_LAMBDA { return splat<Isa>(row[r * a.row_stride]); };
+  const T* row = a.first;
+  const auto scalar = [&](int r) RUNNEL_INLINE_LAMBDA { return Times::scalar(row + r * a.row_stride); };
 
   for (; depth > 0; --depth, row += a.depth_stride, column += b.depth_stride) {
     // The shorter side stays in registers while the longer one passes through.
-    Vector<Isa> held[shorter];
+    typename Times::Factor held[shorter];
     RUNNEL_UNROLL
     for (int i = 0; i < shorter; ++i) held[i] = Rows < Vectors ? scalar(i) : vector(i);
     RUNNEL_UNROLL
     for (int j = 0; j < longer; ++j) {
-      const Vector<Isa> passing = Rows < Vectors ? vector(j) : scalar(j);
+      const auto passing = Rows < Vectors ? vector(j) : scalar(j);
       RUNNEL_UNROLL
       for (int i = 0; i < shorter; ++i) {
-        Vector<Isa>& sum = Rows < Vectors ? sums[i][j] : sums[j][i];
-        sum = Isa::fma(held[i], passing, sum);
+        if constexpr (Rows < Vectors) {
+          sums[i][j] = Times::add(sums[i][j], held[i], passing);
+        } else {
+          sums[j][i] = Times::add(sums[j][i], passing, held[i]);
+        }
       }
     }
   }

@@ -67,10 +67,13 @@ class Lowering {
 
   template <class Params>
   Step& emit(const Params& params, std::vector<Operand> operands, const View& result) {
-    return emit({.kernel = kernel_of<Params>,
-                 .params = std::make_shared<const Params>(params),
-                 .operands = std::move(operands),
-                 .result = {result.type, result.shape}});
+    return emit(params, {.operands = std::move(operands), .result = {result.type, result.shape}});
+  }
+  template <class Params>
+  Step& emit(const Params& params, Step step) {
+    step.kernel = kernel_of<Params>;
+    step.params = std::make_shared<const Params>(params);
+    return emit(std::move(step));
   }
   Step& emit(Step step);
   void copy(const View& from, const View& to);

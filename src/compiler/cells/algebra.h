@@ -16,7 +16,8 @@ inline bool operator==(const Activation& a, const Activation& b) {
 }
 inline bool operator==(const CellEquations& a, const CellEquations& b) {
   return a.cell == b.cell && a.gate == b.gate && a.candidate == b.candidate &&
-         a.output == b.output && a.clip == b.clip && a.input_forget == b.input_forget;
+         a.output == b.output && a.clip == b.clip && a.input_forget == b.input_forget &&
+         a.cell_bits == b.cell_bits;
 }
 
 }  // namespace runnel::kernels

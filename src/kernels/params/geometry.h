@@ -21,13 +21,17 @@ struct Geometry {
   /// Rows of a recurrent layer's input products that are computed at once. Enough to amortise a
   /// read of the weights where there are caches, and the least RAM where there are none.
   int hoisted_rows;
+  /// Adjacent int8 products that one lane sums at once.
+  int byte_group = 4;
+  /// What the int8 product adds to each input: 128 where the instruction wants them unsigned.
+  int byte_offset = 0;
 };
 
-constexpr Geometry avx512_geometry = {16, {0, 8, 8, 8, 6, 1, 1, 1, 1}, 4, 8, 8, 48};
+constexpr Geometry avx512_geometry = {16, {0, 8, 8, 8, 6, 1, 1, 1, 1}, 4, 8, 8, 48, 4, 128};
 constexpr Geometry avx2_geometry = {8, {0, 8, 6, 4, 3, 1, 1, 1, 1}, 3, 8, 4, 48};
 constexpr Geometry neon_geometry = {4, {0, 8, 8, 6, 5, 1, 1, 1, 1}, 4, 8, 4, 40};
 constexpr Geometry portable_geometry = {4, {0, 6, 4, 3, 2, 1, 1, 1, 1}, 3, 6, 4, 48};
-constexpr Geometry scalar_geometry = {1, {0, 4, 4, 4, 4, 0, 0, 0, 0}, 4, 4, 1, 1};
+constexpr Geometry scalar_geometry = {1, {0, 4, 4, 4, 4, 0, 0, 0, 0}, 4, 4, 1, 1, 1};
 
 }  // namespace runnel::kernels
 

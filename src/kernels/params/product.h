@@ -50,6 +50,19 @@ struct ProductParams {
                 tile_rows, last_rows, depth)
 };
 
+/// Int8 by int8, or a reduction of int8, in the outer or lanewise form, with strides in bytes.
+/// output = clamp(rescale(bias + sum) + zero_point), or the int32 sum itself.
+struct IntegerProductParams : ProductParams {
+  /// These two operands describe a Rescale, and take the places that floats give to others.
+  static constexpr int multiplier = residual;
+  static constexpr int shifts = slope;
+
+  bool rescales = true;
+  int32_t zero_point = 0;
+  RUNNEL_FIELDS(form, reduction, has_b, shared_by_lanes, low, high, batch, panels, panel_vectors,
+                last_columns, lines, rows, tile_rows, last_rows, depth, rescales, zero_point)
+};
+
 /// The inner form's tile: each row ends in a sum across lanes, so more rows gain little.
 constexpr int max_inner_rows = 4;
 

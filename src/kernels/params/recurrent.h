@@ -25,7 +25,9 @@ struct CellEquations {
   float clip = 0;
   /// An LSTM's forget gate is one minus its input gate.
   bool input_forget = false;
-  RUNNEL_FIELDS(cell, gate, candidate, output, clip, input_forget)
+  /// In integers, an LSTM's cell state has this many fraction bits. Negative to run in floats.
+  int cell_bits = -1;
+  RUNNEL_FIELDS(cell, gate, candidate, output, clip, input_forget, cell_bits)
 };
 
 /// Weights are packed as [unit vector][depth][gate][lane], so that one tile holds every gate of the
@@ -43,6 +45,10 @@ struct RecurrentParams {
     mask,
     first_hidden,
     first_cell,
+    /// In integers, for each of the three weight matrices: [unit vector][start, multiplier][gate][lane].
+    input_scaling,
+    recurrent_scaling,
+    second_scaling,
     workspace,
     sequence,
     last_hidden,
@@ -76,13 +82,28 @@ struct RecurrentParams {
                 sequence_stride, state_stride)
 };
 
+/// Int8 input, weights and sequence, and int16 states. A gate's sum has 12 fraction bits, and gates
+/// and the hidden state have 15.
+struct IntegerRecurrentParams : RecurrentParams {
+  static constexpr int sum_bits = 12;
+
+  /// Sums are shifted left by this much before their multiplier, which is under 1.
+  int sum_shift = 0;
+  /// From the hidden state to the int8 copy that is multiplied and output.
+  int32_t hidden_multiplier = 0;
+  int32_t hidden_zero_point = 0;
+  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence, steps,
+                block_steps, batch, input_size, units, hidden_size, input_stride, mask_stride,
+                sequence_stride, state_stride, sum_shift, hidden_multiplier, hidden_zero_point)
+};
+
 namespace {
 
 constexpr int gate_count(Cell cell) { return cell == Cell::rnn ? 1 : cell == Cell::lstm ? 4 : 3; }
 
-/// Where each part of the workspace starts, in floats. The hidden state is at 0.
+/// Where each part of the workspace starts, in 4-byte words. The hidden state is at 0.
 struct RecurrentWorkspace {
-  Index next_hidden, cell, second_input, hoisted, size;
+  Index next_hidden, cell, second_input, narrowed, hoisted, size;
 };
 
 template <class Params>
@@ -91,8 +112,9 @@ constexpr RecurrentWorkspace recurrent_workspace(const Params& p, Index lanes) {
   const Index hidden = p.batch * ((p.hidden_size + lanes - 1) / lanes * lanes);
   const Index units = p.batch * ((p.units + lanes - 1) / lanes * lanes);
   const Index second_input = 2 * hidden + (kind == Cell::lstm || kind == Cell::gru ? units : 0);
-  const Index hoisted = second_input + (kind == Cell::gru || p.has_projection ? units : 0);
-  return {hidden, 2 * hidden, second_input, hoisted,
+  const Index narrowed = second_input + (kind == Cell::gru || p.has_projection ? units : 0);
+  const Index hoisted = narrowed + (p.equations.cell_bits < 0 ? 0 : (hidden / lanes + 3) / 4 * lanes);
+  return {hidden, 2 * hidden, second_input, narrowed, hoisted,
           hoisted + p.block_steps * gate_count(kind) * units};
 }
 

@@ -1,4 +1,4 @@
-// AVX-512 F, BW, DQ and VL.
+// AVX-512 F, BW, DQ and VL, with VNNI where the compiler is told of it.
 #ifndef RUNNEL_KERNELS_SIMD_AVX512_H
 #define RUNNEL_KERNELS_SIMD_AVX512_H
 
@@ -17,13 +17,56 @@ struct Avx512 {
 
   // The unmasked intrinsics start from an undefined vector, which GCC 12 warns about.
   static constexpr __mmask16 all = 0xffff;
+  RUNNEL_INLINE static __mmask16 first(int count) { return static_cast<__mmask16>((1U << count) - 1); }
 
   RUNNEL_INLINE static Float fma(Float a, Float b, Float c) { return _mm512_fmadd_ps(a, b, c); }
   RUNNEL_INLINE static Float min(Float a, Float b) { return _mm512_maskz_min_ps(all, a, b); }
   RUNNEL_INLINE static Float max(Float a, Float b) { return _mm512_maskz_max_ps(all, a, b); }
   RUNNEL_INLINE static Float sqrt(Float x) { return _mm512_maskz_sqrt_ps(all, x); }
   RUNNEL_INLINE static void store_first(float* to, Float x, int count) {
-    _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), x);
+    _mm512_mask_storeu_ps(to, first(count), x);
+  }
+
+  using Short = int16_t __attribute__((vector_size(64)));
+
+  template <class T>
+  RUNNEL_INLINE static __m512i bits(T x) {
+    return reinterpret<__m512i>(x);
+  }
+  RUNNEL_INLINE static Int multiply_high(Int a, Int b) {
+    using Long = uint64_t __attribute__((vector_size(64)));
+    const auto rounded = [](Long x, Long y) RUNNEL_INLINE_LAMBDA {
+      return reinterpret<Long>(_mm512_maskz_mul_epi32(0xff, bits(x), bits(y))) + (1U << 30);
+    };
+    const Long even = rounded(reinterpret<Long>(a), reinterpret<Long>(b));
+    const Long odd = rounded(reinterpret<Long>(a) >> 32, reinterpret<Long>(b) >> 32);
+    return reinterpret<Int>(_mm512_mask_blend_epi32(0xaaaa, bits(even >> 31), bits(odd << 1)));
+  }
+#ifdef __AVX512VNNI__
+  static constexpr bool has_byte_products = true;
+  // In assembly, since GCC 12 copies the sums to another register and back around the intrinsics.
+  RUNNEL_INLINE static Int add_byte_products(Int sums, Int a, Int b) {
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+  }
+  RUNNEL_INLINE static Int add_pair_products(Int sums, Short a, Short b) {
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+  }
+#else
+  static constexpr bool has_byte_products = false;
+  RUNNEL_INLINE static Int add_pair_products(Int sums, Short a, Short b) {
+    return sums + reinterpret<Int>(_mm512_madd_epi16(bits(a), bits(b)));
+  }
+#endif
+  RUNNEL_INLINE static Int widen_bytes(const int8_t* from) {
+    return reinterpret<Int>(_mm512_maskz_cvtepi8_epi32(all, read<__m128i>(from)));
+  }
+  RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
+    _mm_mask_storeu_epi8(to, first(count), _mm512_maskz_cvtepi32_epi8(all, bits(x)));
+  }
+  RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
+    return reinterpret<Int>(_mm512_maskz_permutexvar_epi32(all, bits(index), read<__m512i>(table)));
   }
 };
 

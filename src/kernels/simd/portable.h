@@ -26,6 +26,27 @@ struct Portable {
     if (count > 1) write<float>(to + 1, x[1]);
     if (count > 2) write<float>(to + 2, x[2]);
   }
+
+  using Short = int16_t __attribute__((vector_size(16)));
+  static constexpr bool has_byte_products = false;
+
+  RUNNEL_INLINE static Int multiply_high(Int a, Int b) {
+    return Int{rounded_high_half(a[0], b[0]), rounded_high_half(a[1], b[1]),
+               rounded_high_half(a[2], b[2]), rounded_high_half(a[3], b[3])};
+  }
+  RUNNEL_INLINE static Int add_pair_products(Int sums, Short a, Short b) {
+    const auto products = reinterpret<Int>(a * b);
+    return sums + (products >> 16) + (((products & 0xffff) ^ 0x8000) - 0x8000);
+  }
+  RUNNEL_INLINE static Int widen_bytes(const int8_t* from) {
+    return Int{from[0], from[1], from[2], from[3]};
+  }
+  RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
+    for (int i = 0; i < count; ++i) to[i] = static_cast<Byte>(x[i]);
+  }
+  RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
+    return Int{table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
+  }
 };
 
 }  // namespace

@@ -5,6 +5,12 @@
 //   min(a, b), max(a, b)      NaN when b is NaN; either one when a is
 //   sqrt(x)
 //   store_first(to, x, count) the first 1 to all of the lanes
+// For integers, with more than one lane:
+//   multiply_high(a, b)            (a * b + 2^30) >> 31, for b >= 0
+//   add_pair_products(sums, a, b)  adds each lane's two products of 16-bit halves; none exceeds 2^15
+//   add_byte_products(sums, a, b)  the same for its four bytes, if `has_byte_products`
+//   widen_bytes(from), store_first_bytes(to, x, count)
+//   look_up(table, index)          in a table of 16
 #ifndef RUNNEL_KERNELS_SIMD_SCALAR_H
 #define RUNNEL_KERNELS_SIMD_SCALAR_H
 

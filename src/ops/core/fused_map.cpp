@@ -95,8 +95,9 @@ void gather_first(std::vector<Instruction>& instructions, int operand) {
                       {Function::identity, {{}, {From::gathered, operand}}, slot});
 }
 
-/// The order of the input that would cost the most to rearrange, unless the users want another.
-Axes result_order(Lowering& lowering, const Values& inputs, Value result) {
+}  // namespace
+
+Axes elementwise_order(Lowering& lowering, const Values& inputs, Value result) {
   Axes order = axis_range(0, result.rank());
   int64_t most = 0;
   for (const Value input : inputs) {
@@ -112,8 +113,6 @@ Axes result_order(Lowering& lowering, const Values& inputs, Value result) {
   std::ranges::stable_partition(order, [&](int axis) { return result.dim(axis) == 1; });
   return order;
 }
-
-}  // namespace
 
 bool runs_on_floats(const Node& node) {
   const auto is = [](DataType type, std::initializer_list<DataType> types) {
@@ -140,7 +139,7 @@ std::optional<Program> compile_program(const std::vector<Node*>& nodes) {
 
 void lower_program(Lowering& lowering, Program program, Value result) {
   const int lanes = lowering.geometry().lanes;
-  const Axes order = result_order(lowering, program.inputs, result);
+  const Axes order = elementwise_order(lowering, program.inputs, result);
   std::array<View, MapParams::max_operands> views;
   for (size_t i = 0; i < program.inputs.size(); ++i) {
     const Value input = program.inputs[i];

@@ -22,6 +22,9 @@ bool runs_on_floats(const Node& node);
 /// Empty when they need more operands, temporaries or instructions than the kernel has.
 std::optional<Program> compile_program(const std::vector<Node*>& nodes);
 
+/// How to lay out an elementwise result: as the input that would cost the most to rearrange.
+Axes elementwise_order(Lowering& lowering, const Values& inputs, Value result);
+
 void lower_program(Lowering& lowering, Program program, Value result);
 
 struct FusedMap final : Op {

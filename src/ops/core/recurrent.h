@@ -9,6 +9,13 @@ using kernels::Cell;
 using kernels::CellEquations;
 using kernels::gate_count;
 
+/// Sigmoid gates and tanh, with no clip or coupling.
+inline bool has_standard_gates(const CellEquations& equations) {
+  using enum kernels::ActivationKind;
+  return equations.gate.kind == sigmoid && equations.candidate.kind == tanh &&
+         equations.output.kind == tanh && equations.clip == 0 && !equations.input_forget;
+}
+
 /// Float32. The hidden size equals the number of units unless there is a projection.
 struct RecurrentInputs {
   Value input;              ///< [steps, batch, features]

@@ -187,31 +187,6 @@ class SumLowering {
                  : packed_view(-1, value.type(), value.shape(), order);
   }
 
-  /// Cuts constant b into panels as wide as a tile, each of which is then read straight through.
-  void pack_panels(Value b, int axis, SumLayout& layout, bool emits) {
-    const int64_t width =
-        int64_t{panel_vectors(layout, lowering_.geometry())} * lowering_.geometry().lanes;
-    Shape shape = with_size(b.shape(), axis, divide_up(b.dim(axis), width));
-    shape.push_back(width);
-    const int lane = b.rank();
-    Axes order = layout.row_axes;
-    order.push_back(axis);
-    order.insert(order.end(), layout.depth_axes.begin(), layout.depth_axes.end());
-    order.push_back(lane);
-    View packed = packed_view(-1, b.type(), shape, order);
-    if (emits) {
-      Shape split = with_size(b.shape(), axis, shape[axis]);
-      split.insert(split.begin() + axis + 1, width);
-      const Value padded = pad(b, axis, 0, shape[axis] * width - b.dim(axis));
-      packed = lowering_.arranged(move_axis(reshape(padded, split), axis + 1, lane), order);
-    }
-    layout.packed_panel_stride = packed.strides[axis];
-    packed.strides[axis] = 1;
-    packed.strides.pop_back();
-    packed.shape = b.shape();
-    layout.views[ProductParams::b] = packed;
-  }
-
   /// An epilogue's operand, either shared by the lanes or adjacent across them.
   View epilogue_view(Value value, const SumLayout& layout, const Axes& order, bool emits) {
     if (!value) return {};
@@ -249,7 +224,7 @@ class SumLowering {
     if (choice.b && choice.b.is_constant()) {
       const bool in_panels = choice.form != ProductForm::inner && has(choice.b, choice.axis);
       b = constant_view(choice.b, constant_order, emits && !in_panels);
-      if (in_panels) pack_panels(choice.b, choice.axis, layout, emits);
+      if (in_panels) pack_panels(lowering_, choice.b, layout, emits);
     }
     layout.views[ProductParams::bias] = epilogue_view(sum_.epilogue.bias, layout, order, emits);
     layout.views[ProductParams::residual] =
@@ -269,6 +244,27 @@ class SumLowering {
 };
 
 }  // namespace
+
+void pack_panels(Lowering& lowering, Value b, SumLayout& layout, bool emits) {
+  const int axis = layout.lane_axes.back();
+  const int64_t width =
+      int64_t{panel_vectors(layout, lowering.geometry())} * lowering.geometry().lanes;
+  const auto lane = static_cast<int>(layout.shape.size());
+  Shape shape = with_size(b.shape(), axis, divide_up(b.dim(axis), width));
+  shape.insert(shape.begin() + lane, width);
+  const Axes order = moved_last(moved_last(moved_last(layout.row_axes, {axis}), layout.depth_axes),
+                                axis_range(lane, b.rank() + 1));
+  View packed = packed_view(-1, b.type(), shape, order);
+  if (emits) {
+    Shape split = with_size(b.shape(), axis, shape[axis]);
+    split.insert(split.begin() + axis + 1, width);
+    const Value padded = pad(b, axis, 0, shape[axis] * width - b.dim(axis));
+    packed = lowering.arranged(move_axis(reshape(padded, split), axis + 1, lane), order);
+  }
+  layout.packed_panel_stride = packed.strides[axis];
+  packed.strides[axis] = 1;
+  layout.views[ProductParams::b] = packed;
+}
 
 void lower_sum(Lowering& lowering, const Sum& sum, Value result) {
   SumLowering lowered(lowering, sum, result);

@@ -30,6 +30,11 @@ struct Sum {
   Epilogue epilogue;
 };
 
+struct SumLayout;
+/// Cuts constant b into panels as wide as a tile, each of which is then read straight through. Any
+/// axis of b past the layout's stays innermost. Without `emits`, only works out the strides.
+void pack_panels(Lowering& lowering, Value b, SumLayout& layout, bool emits = true);
+
 void lower_sum(Lowering& lowering, const Sum& sum, Value result);
 
 }  // namespace runnel::ops

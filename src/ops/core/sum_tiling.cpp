@@ -20,11 +20,11 @@ int balanced(int64_t total, int most) {
   return static_cast<int>(divide_up(total, divide_up(total, most)));
 }
 
-/// The longest loop, preferring one along which b stands still, as the outer form requires.
-Loop take_rows(std::vector<Loop>& loops, ProductForm form) {
+/// The longest loop, preferring one along which b stands still, as most tiles require.
+Loop take_rows(std::vector<Loop>& loops, bool must_share_b) {
   const auto merit = [&](const Loop& loop) -> int64_t {
     if (loop.stride[ProductParams::b] == 0) return 2 * loop.size;
-    return form == ProductForm::outer ? 0 : loop.size;
+    return must_share_b ? 0 : loop.size;
   };
   const auto best = std::ranges::max_element(loops, {}, merit);
   return take_loop(loops, best != loops.end() && merit(*best) == 0 ? loops.end() : best);
@@ -47,11 +47,13 @@ int panel_vectors(const SumLayout& layout, const kernels::Geometry& geometry) {
 std::optional<ProductParams> tile_sum(const SumLayout& layout, const kernels::Geometry& geometry) {
   ProductParams p;
   p.form = layout.form;
+  const bool in_bytes = layout.views[ProductParams::a].type == DataType::int8;
+  const StrideUnit unit = in_bytes ? StrideUnit::bytes : StrideUnit::elements;
   p.has_b = layout.views[ProductParams::b].rank() > 0;
 
-  const auto depth = loops_over<2>(layout.shape, layout.depth_axes,
-                                   {layout.views[ProductParams::a], layout.views[ProductParams::b]},
-                                   StrideUnit::elements);
+  const auto depth =
+      loops_over<2>(layout.shape, layout.depth_axes,
+                    {layout.views[ProductParams::a], layout.views[ProductParams::b]}, unit);
   if (depth.size() > std::size(p.depth)) return {};
   std::ranges::copy(depth, p.depth);
 
@@ -62,13 +64,16 @@ std::optional<ProductParams> tile_sum(const SumLayout& layout, const kernels::Ge
   for (int i = 0; i < ProductParams::operand_count; ++i) {
     p.shared_by_lanes[i] =
         layout.lane_axes.empty() || !moves_along(layout.views[i], layout.lane_axes.back());
-    p.panels.stride[i] = p.shared_by_lanes[i] ? 0 : width;
+    p.panels.stride[i] =
+        p.shared_by_lanes[i]
+            ? 0
+            : width * static_cast<int64_t>(in_bytes ? size_of(layout.views[i].type) : 1);
   }
   if (layout.packed_panel_stride != 0)
     p.panels.stride[ProductParams::b] = layout.packed_panel_stride;
 
-  auto loops = loops_over(layout.shape, layout.row_axes, layout.views, StrideUnit::elements);
-  p.rows = take_rows(loops, p.form);
+  auto loops = loops_over(layout.shape, layout.row_axes, layout.views, unit);
+  p.rows = take_rows(loops, p.form == ProductForm::outer || in_bytes);
   // Lines repeat a panel's work. That pays when they share its b, which then stays in cache.
   const auto shares_b =
       std::ranges::find(loops, 0, [](const Loop& loop) { return loop.stride[ProductParams::b]; });

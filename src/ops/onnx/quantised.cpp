@@ -1,4 +1,5 @@
 // ONNX's quantised operators, spelled out exactly in casts, maps and int32 products.
+#include "ops/core/quantise.h"
 #include "ops/onnx/compose.h"
 #include "ops/onnx/matrix.h"
 #include "ops/onnx/windows.h"
@@ -42,6 +43,17 @@ Value to_integers(Value steps, Value zero_point) {
   return saturate(map(Function::round, steps) + cast(zero_point, steps.type()), zero_point.type());
 }
 
+/// The parameters as numbers, when they are constant and the same for the whole tensor.
+std::optional<Quantisation> fixed_quantisation(DataType type, Value scale, Value zero_point) {
+  const std::optional<double> step = uniform_number(scale);
+  const std::optional<double> zero = zero_point ? uniform_number(zero_point) : 0;
+  if (!step || !zero || scale.type() != DataType::float32 ||
+      (zero_point && zero_point.type() != type) || size_of(type) > 2)
+    return {};
+  const Quantisation form = {type, static_cast<float>(*step), static_cast<int32_t>(*zero)};
+  return form.is_supported() ? std::optional(form) : std::nullopt;
+}
+
 Operands quantise(const Call& call) {
   const Value x = call.input(0);
   const DataType precision = call.type("precision", call.declared_type(1));
@@ -51,22 +63,31 @@ Operands quantise(const Call& call) {
   const auto rounded = [&](Value value) {
     return cast(is_floating(precision) ? cast(value, precision) : value, working);
   };
-  const Value steps = rounded(rounded(x) / rounded(linear_parameter(call, 1, x)));
+  const Value scale = linear_parameter(call, 1, x);
   const Value zero_point =
       call.has_input(2) ? linear_parameter(call, 2, x)
                         : filled(call.graph(), call.type("output_dtype", DataType::uint8), {}, 0);
   if (call.type("output_dtype", zero_point.type()) != zero_point.type()) {
     fail("output_dtype is not the zero point's type, {}", name_of(zero_point.type()));
   }
-  return {to_integers(steps, zero_point)};
+  const auto form = fixed_quantisation(zero_point.type(), scale, zero_point);
+  if (form && precision == DataType::float32 && x.type() == precision)
+    return {ops::quantise(x, *form)};
+  return {to_integers(rounded(rounded(x) / rounded(scale)), zero_point)};
 }
 
 Operands dequantise(const Call& call) {
   const Value x = call.input(0);
   const Value scale = cast(linear_parameter(call, 1, x), DataType::float32);
-  Value steps = cast(x, DataType::float32);
-  if (call.has_input(2)) steps = steps - cast(linear_parameter(call, 2, x), DataType::float32);
-  return {cast(steps * scale, call.type("output_dtype", call.declared_type(1)))};
+  const Value zero_point = call.has_input(2) ? linear_parameter(call, 2, x) : Value();
+  const DataType type = call.type("output_dtype", call.declared_type(1));
+  if (const auto form = fixed_quantisation(x.type(), scale, zero_point))
+    return {cast(ops::dequantise(x, *form), type)};
+  const Quantisation as_they_are = {x.type()};
+  Value steps =
+      as_they_are.is_supported() ? ops::dequantise(x, as_they_are) : cast(x, DataType::float32);
+  if (zero_point) steps = steps - cast(zero_point, DataType::float32);
+  return {cast(steps * scale, type)};
 }
 
 Operands quantise_dynamically(const Call& call) {

@@ -152,6 +152,11 @@ class Layer {
   CellEquations equations(int direction) const {
     CellEquations result{.cell = cell_, .input_forget = call_.flag("input_forget")};
     result.clip = call_.real("clip", 0);
+    // Set by the readers, from a quantised file's metadata or a TFLite cell's scale.
+    const int64_t cell_bits = call_.integer("runnel_cell_bits", -1);
+    if (cell_bits < -1 || cell_bits > 15)
+      fail("its cell state has {} fraction bits, not 0 to 15", cell_bits);
+    result.cell_bits = static_cast<int>(cell_bits);
     if (call_.has("clip") && !(result.clip > 0))
       fail("clip is {}, but must be positive", result.clip);
 
@@ -193,7 +198,7 @@ Operands lstm(const Call& call) { return Layer(call, Cell::lstm).outputs(); }
 #define RUNNEL_RECURRENT_ATTRIBUTES                                                  \
   "activation_alpha activation_beta activations=Sigmoid|Tanh|Relu|Affine|LeakyRelu|" \
   "ThresholdedRelu|ScaledTanh|HardSigmoid|Elu|Softsign|Softplus clip "               \
-  "direction=forward|reverse|bidirectional hidden_size layout=0|1"
+  "direction=forward|reverse|bidirectional hidden_size layout=0|1 runnel_cell_bits"
 
 constexpr std::string_view note = "Float64 is refused. A sequence of length 0 gives a zero state.";
 

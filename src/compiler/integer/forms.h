@@ -1,0 +1,55 @@
+// Finds the integers behind real values, and turns real factors into integer ones.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "kernels/params/integer.h"
+#include "ops/core/integer.h"
+#include "ops/core/quantise.h"
+
+namespace runnel::integer {
+
+using ops::Quantisation;
+
+/// Bounds the recursion through views; real chains are a few nodes long.
+constexpr int max_depth = 24;
+
+bool is_view(Value value);
+/// A node of one input, built again over another.
+Value reapplied(Value value, Value input);
+
+struct Integers {
+  Value values;
+  Quantisation form;
+};
+/// If x is dequantised, perhaps then viewed, joined with its like, or padded with a number that the
+/// integers hold exactly. With `saturates`, any padding will do, as under a maximum.
+std::optional<Integers> integers_behind(Value x, bool saturates = false, int depth = 0);
+
+struct IntegerWeights {
+  /// Int8, with a zero point of 0.
+  Value values;
+  /// Float32 over the axes that are not summed.
+  Value scales;
+};
+std::optional<IntegerWeights> integer_weights(Value weights, int depth_rank);
+
+/// What a result must become: a form, and bounds within it.
+struct Request {
+  Quantisation form;
+  int32_t low = form.least();
+  int32_t high = form.most();
+
+  /// For a value that is clamped before it meets this request's own bounds.
+  Request within(float least, float most) const;
+};
+
+/// `extra_bits` of the result's fraction are kept between the two roundings.
+kernels::Rescale rescale_by(double factor, int extra_bits = 0);
+ops::Rescaling rescaling_by(Graph& graph, const Shape& shape, const std::vector<double>& factors,
+                            const Request& request, int extra_bits = 0);
+/// Empty if a value is past `limit`.
+std::optional<Value> rounded_to_int32(Value reals, double limit);
+
+}  // namespace runnel::integer

@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "compiler/integer/forms.h"
+#include "compiler/passes.h"
+#include "compiler/rewrite.h"
+#include "ops/core/concat.h"
+#include "ops/core/constant.h"
+
+namespace runnel {
+namespace integer {
+namespace {
+
+/// A tensor whose parts may be in different forms, as an LSTM's two states are when stacked.
+struct Mixed {
+  Value integers;
+  /// A constant of the same shape: each element's place in the list of forms.
+  Value forms;
+};
+
+int place_of(const Quantisation& form, std::vector<Quantisation>& forms) {
+  if (std::ranges::count(forms, form) == 0) forms.push_back(form);
+  return static_cast<int>(std::ranges::find(forms, form) - forms.begin());
+}
+
+std::optional<Mixed> written_integers(Value x, std::vector<Quantisation>& forms, int depth = 0) {
+  if (const auto* op = x.made_by<ops::Dequantise>()) {
+    const int place = place_of(op->quantisation, forms);
+    if (op->quantisation.type != forms[0].type || op->quantisation.zero_point != 0) return {};
+    return Mixed{x.input(), ops::filled(x.graph(), DataType::float32, x.shape(), place)};
+  }
+  if (depth > max_depth || (!is_view(x) && x.made_by<ops::Concat>() == nullptr)) return {};
+  Values integers, places;
+  for (const Value input : x.node().inputs) {
+    const std::optional<Mixed> part = written_integers(input, forms, depth + 1);
+    if (!part) return {};
+    integers.push_back(part->integers);
+    places.push_back(part->forms);
+  }
+  return Mixed{x.node().op->apply(integers)[0], x.node().op->apply(places)[0]};
+}
+
+/// Retypes the state if it is only ever read by quantising each part as it was dequantised.
+void keep_in_integers(Graph& graph, size_t input, size_t output) {
+  std::vector<Quantisation> forms;
+  const std::optional<Mixed> written = written_integers(graph.outputs[output].value, forms);
+  const NamedValue real = graph.inputs[input];
+  if (!written || written->integers.shape() != real.value.shape()) return;
+  const Value integers = graph.add_input(real.name, forms[0].type, real.value.shape());
+  graph.inputs.pop_back();
+
+  std::unordered_map<int, Mixed> views = {{real.value.id(), {integers, written->forms}}};
+  Replacements replacements;
+  for (Node* node : graph.live_nodes()) {
+    const auto is_state = [&](Value value) { return value && views.contains(value.id()); };
+    if (std::ranges::none_of(node->inputs, is_state)) continue;
+    const auto* op = node->as<ops::Quantise>();
+    if (op == nullptr && !is_view(node->output())) return;
+    const Mixed read = views.at(node->inputs[0].id());
+    if (op == nullptr) {
+      views[node->first_id] = {reapplied(node->output(), read.integers),
+                               reapplied(node->output(), read.forms)};
+    } else if (ops::uniform_number(read.forms) == place_of(op->quantisation, forms)) {
+      replacements[node->first_id] = read.integers;
+    } else {
+      return;
+    }
+  }
+  if (std::ranges::any_of(graph.outputs,
+                          [&](const NamedValue& each) { return views.contains(each.value.id()); }))
+    return;
+  graph.inputs[input].value = integers;
+  graph.outputs[output].value = written->integers;
+  replace(graph, replacements);
+}
+
+}  // namespace
+}  // namespace integer
+
+void keep_state_in_integers(Graph& graph, const std::map<std::string, std::string>& state) {
+  const auto position = [](const std::vector<NamedValue>& values, const std::string& name) {
+    return std::ranges::find(values, name, &NamedValue::name) - values.begin();
+  };
+  for (const auto& [input, output] : state) {
+    integer::keep_in_integers(graph, position(graph.inputs, input),
+                              position(graph.outputs, output));
+  }
+}
+
+}  // namespace runnel

@@ -1,0 +1,187 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "compiler/integer/conversions.h"
+#include "ops/core/concat.h"
+#include "ops/core/constant.h"
+#include "ops/core/elementwise.h"
+#include "ops/core/product.h"
+#include "ops/core/reduce.h"
+
+namespace runnel::integer {
+namespace {
+
+using namespace ops;  // NOLINT(google-build-using-namespace): for the arithmetic on values.
+
+/// Leaves room in 32 bits for the products.
+constexpr double max_bias = 0x1p30;
+
+struct QuantisedProduct {
+  Integers input;
+  IntegerWeights weights;
+  int depth_rank;
+  Epilogue epilogue;
+
+  /// The sum of (input - its zero point) * weights, and `bias`.
+  Value sums(Value bias, const std::optional<Rescaling>& rescaling) const {
+    const Value start = bias - weight_sums(weights.values, depth_rank) * input.form.zero_point;
+    return integer_sum(input.values, weights.values, depth_rank, Reduction::sum, start, rescaling);
+  }
+};
+
+std::optional<QuantisedProduct> quantised_product(Value x) {
+  const auto* fused = x.made_by<FusedProduct>();
+  if (fused == nullptr && x.made_by<Product>() == nullptr) return {};
+  const int depth_rank = x.input().rank() - x.rank();
+  const std::optional<Integers> input = integers_behind(x.input(0));
+  const auto weights = input && input->form.type == DataType::int8
+                           ? integer_weights(x.input(1), depth_rank)
+                           : std::nullopt;
+  if (!weights) return {};
+  x.graph().origin = x.node().origin;
+  return QuantisedProduct{*input, *weights, depth_rank,
+                          fused != nullptr ? fused->epilogue(x.node().inputs) : Epilogue()};
+}
+
+Value zero(Graph& graph) { return filled(graph, DataType::int32, {}, 0); }
+
+/// Int32 values that are int8 ones less one zero point, which may be known only at run time.
+struct Centred {
+  Value bytes;
+  Value zero_point;
+};
+
+std::optional<Centred> centred_bytes(Value x, int depth = 0) {
+  const bool subtracts = is_map(x, Function::subtract) && x.input(1).size() == 1;
+  if (const Value widened = subtracts ? x.input() : x; widened.made_by<Cast>() != nullptr) {
+    const Value bytes = widened.input();
+    const Value zero_point = subtracts ? reshape(x.input(1), {}) : zero(x.graph());
+    if (bytes.type() == DataType::int8) return Centred{bytes, zero_point};
+    if (bytes.type() != DataType::uint8) return {};
+    return Centred{converted({bytes, {DataType::uint8, 1, 128}}, {}), zero_point - 128.0};
+  }
+  if (depth > max_depth || (!is_view(x) && x.made_by<Concat>() == nullptr)) return {};
+  Values parts = x.node().inputs;
+  const auto is_data = [](Value part) { return uniform_number(part) != 0.0; };
+  if (std::ranges::count_if(parts, is_data) != 1) return {};
+  std::optional<Centred> centred = centred_bytes(*std::ranges::find_if(parts, is_data), depth + 1);
+  if (!centred) return {};
+  for (Value& part : parts) {
+    part = is_data(part) ? centred->bytes
+                         : broadcast(cast(centred->zero_point, DataType::int8), part.shape());
+  }
+  return Centred{x.node().op->apply(parts)[0], centred->zero_point};
+}
+
+/// MatMulInteger and ConvInteger.
+std::optional<Value> int32_product_of_bytes(Value x) {
+  const int depth_rank = x.made_by<Product>()->depth_rank;
+  const std::optional<Centred> input =
+      x.input(1).is_constant() ? centred_bytes(x.input(0)) : std::nullopt;
+  if (!input) return {};
+  const Value bytes = cast(x.input(1), DataType::int8);
+  const auto weights = integer_weights(dequantise(bytes, {}), depth_rank);
+  if (!weights || evaluate_integers(bytes) != evaluate_integers(x.input(1))) return {};
+  const Value start = -weight_sums(bytes, depth_rank) * input->zero_point;
+  return integer_sum(input->bytes, bytes, depth_rank, Reduction::sum, start, {});
+}
+
+/// The rounded mean of the integers themselves, halves away from zero, as TFLite pools them.
+std::optional<Value> exact_mean(Value bytes, int depth_rank, int64_t terms, Value counts,
+                                const Request& request) {
+  const int spare_bits = 22 - static_cast<int>(std::bit_width(static_cast<uint64_t>(terms)));
+  std::vector<double> factors;
+  for (const double count : evaluate_numbers(counts)) {
+    const double whole = std::round(count);
+    if (whole < 1 || whole > static_cast<double>(terms) || std::abs(count - whole) > 1e-6 * whole)
+      return {};
+    factors.push_back(1 / whole);
+  }
+  Rescaling rescaling = rescaling_by(bytes.graph(), counts.shape(), factors, request, spare_bits);
+  rescaling.zero_point = 0;
+  // Padding holds the zero point, and is not counted.
+  const Value padding =
+      static_cast<double>(terms) - cast(map(Function::round, counts), DataType::int32);
+  return integer_sum(bytes, {}, depth_rank, Reduction::sum, padding * -request.form.zero_point,
+                     rescaling);
+}
+
+}  // namespace
+
+std::optional<Value> product_in_integers(Value x, const Request& request) {
+  const auto product = request.form.type == DataType::int8 ? quantised_product(x) : std::nullopt;
+  if (!product) return {};
+  const auto& [bias, residual, slope, low, high] = product->epilogue;
+  if (residual || slope || (bias && !bias.is_constant())) return {};
+  const Value sum_scales =
+      cast(product->weights.scales, DataType::float64) * product->input.form.scale;
+  const auto start = bias ? rounded_to_int32(cast(bias, DataType::float64) / sum_scales, max_bias)
+                          : zero(x.graph());
+  if (!start) return {};
+  const std::vector<double> factors = evaluate_numbers(sum_scales / request.form.scale);
+  return product->sums(
+      *start, rescaling_by(x.graph(), sum_scales.shape(), factors, request.within(low, high)));
+}
+
+std::optional<Value> product_of_bytes(Value x) {
+  if (x.type() == DataType::int32 && x.made_by<Product>() != nullptr)
+    return int32_product_of_bytes(x);
+  const std::optional<QuantisedProduct> product = quantised_product(x);
+  if (!product) return {};
+  const Epilogue& epilogue = product->epilogue;
+  Value result = cast(product->sums(zero(x.graph()), {}), DataType::float32) *
+                 (product->weights.scales * product->input.form.scale);
+  for (const Value addend : {epilogue.bias, epilogue.residual})
+    result = addend ? result + addend : result;
+  if (epilogue.slope) result = map(Function::leaky, result, epilogue.slope);
+  return epilogue.clamps() ? clamp(result, epilogue.low, epilogue.high) : result;
+}
+
+std::optional<Value> reduction_in_integers(Value x, const Request& request) {
+  // More terms could overflow the shifted sum.
+  constexpr int64_t max_terms = 1 << 20;
+  Value counts = filled(x.graph(), DataType::float64, {}, 1);
+  Value reduced = x;
+  if ((is_map(x, Function::divide) || is_map(x, Function::multiply)) && x.input(1).is_constant()) {
+    const Value operand = cast(x.input(1), DataType::float64);
+    counts = is_map(x, Function::divide) ? operand : 1.0 / operand;
+    reduced = x.input().made_by<Reshape>() != nullptr ? x.input().input() : x.input();
+  }
+  const auto* op = reduced.made_by<Reduce>();
+  if (op == nullptr || op->reduction == Reduction::product || reduced.size() != x.size()) return {};
+  const bool sums = op->reduction == Reduction::sum;
+  const std::optional<Integers> input = integers_behind(reduced.input(), !sums);
+  const int64_t terms = reduced.input().size() / reduced.size();
+  if (!input || input->form.type != DataType::int8 || request.form.type != DataType::int8 ||
+      (!sums && reduced != x) || terms > max_terms) {
+    return {};
+  }
+
+  x.graph().origin = reduced.node().origin;
+  Shape shape = x.shape();
+  for (const int axis : op->axes) shape.push_back(input->values.dim(axis));
+  const Value bytes =
+      reshape(transpose(input->values, moved_last(axis_range(0, reduced.rank()), op->axes)), shape);
+  const auto depth_rank = static_cast<int>(op->axes.size());
+  if (sums && input->form == request.form) {
+    if (const auto mean = exact_mean(bytes, depth_rank, terms, counts, request)) return mean;
+  }
+  const std::vector<double> factors =
+      evaluate_numbers(input->form.scale / counts / request.form.scale);
+  if (!std::ranges::all_of(factors,
+                           [](double factor) { return factor > 0 && std::isfinite(factor); }))
+    return {};
+  const auto start = [&](double number) { return filled(x.graph(), DataType::int32, {}, number); };
+  if (sums) {
+    return integer_sum(bytes, {}, depth_rank, Reduction::sum,
+                       start(static_cast<double>(-terms * input->form.zero_point)),
+                       rescaling_by(x.graph(), counts.shape(), factors, request));
+  }
+  const Value extreme = integer_sum(bytes, {}, depth_rank, op->reduction,
+                                    start(op->reduction == Reduction::max ? INT8_MIN : INT8_MAX),
+                                    rescaling_by(x.graph(), {}, {1}, {}));
+  return converted({extreme, input->form}, request);
+}
+
+}  // namespace runnel::integer

@@ -1,0 +1,204 @@
+// Fixed-point arithmetic on int32 lanes. It is exact, so every instruction set gives the same
+// bytes.
+#ifndef RUNNEL_KERNELS_INTEGER_H
+#define RUNNEL_KERNELS_INTEGER_H
+
+#include "params/integer.h"
+#include "tile.h"
+
+namespace runnel::kernels {
+namespace {
+
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> splat_int(int32_t x) {
+  return IntVector<Isa>{} + x;
+}
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> load_ints(const void* from) {
+  return read<IntVector<Isa>>(from);
+}
+
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> clamp_ints(IntVector<Isa> x, int32_t low, int32_t high) {
+  const IntVector<Isa> least = splat_int<Isa>(low);
+  const IntVector<Isa> most = splat_int<Isa>(high);
+  x = x < least ? least : x;
+  return x > most ? most : x;
+}
+
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> multiply_high(IntVector<Isa> a, IntVector<Isa> b) {
+  if constexpr (lanes<Isa> == 1) {
+    return rounded_high_half(a, b);
+  } else {
+    return Isa::multiply_high(a, b);
+  }
+}
+
+/// Wraps, where C++17 leaves a negative scalar undefined.
+template <class Isa, class Count>
+RUNNEL_INLINE IntVector<Isa> shift_left(IntVector<Isa> x, Count count) {
+  if constexpr (lanes<Isa> == 1) {
+    return static_cast<int32_t>(static_cast<uint32_t>(x) << count);
+  } else {
+    return x << count;
+  }
+}
+
+/// Halves go up.
+template <class Int>
+RUNNEL_INLINE Int shift_right_rounding(Int x, int count) {
+  return (x + (1 << count >> 1)) >> count;
+}
+
+/// A Rescale for each lane, unpacked.
+template <class Isa>
+struct Rescaler {
+  using Int = IntVector<Isa>;
+  Int multiplier, left, right, mask;
+
+  RUNNEL_INLINE static Rescaler of(Int multiplier, Int shifts) {
+    const Int right = shifts & 255;
+    return {multiplier, shifts >> 8, right, splat_int<Isa>(INT32_MAX) >> (31 - right)};
+  }
+  RUNNEL_INLINE static Rescaler of(Rescale rescale) {
+    return of(splat_int<Isa>(rescale.multiplier), splat_int<Isa>(rescale.shifts));
+  }
+  RUNNEL_INLINE Int operator()(Int x) const {
+    const Int product = multiply_high<Isa>(shift_left<Isa>(x, left), multiplier);
+    const Int threshold = (mask >> 1) - (product >> 31);
+    return (product >> right) - ((threshold - (product & mask)) >> 31);
+  }
+};
+
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> widen_bytes(const void* from) {
+  if constexpr (lanes<Isa> == 1) {
+    return *static_cast<const int8_t*>(from);
+  } else {
+    return Isa::widen_bytes(static_cast<const int8_t*>(from));
+  }
+}
+
+/// i8, u8 or i16.
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> load_narrow(Type type, const Byte* from) {
+  if (type == Type::i8) return widen_bytes<Isa>(from);
+  if (type == Type::u8) return widen_bytes<Isa>(from) & 255;
+  int32_t each[lanes<Isa>];
+  for (int i = 0; i < lanes<Isa>; ++i) each[i] = read<int16_t>(from + 2 * i);
+  return load_ints<Isa>(each);
+}
+
+/// i8, u8, i16 or i32, of values that the type can hold.
+template <class Isa>
+RUNNEL_INLINE void store_narrow(Type type, Byte* to, IntVector<Isa> x, int count) {
+  if (type == Type::i32) {
+    Isa::store_first(reinterpret_cast<float*>(to), reinterpret<Vector<Isa>>(x), count);
+  } else if (type == Type::i16) {
+    int32_t each[lanes<Isa>];
+    write(each, x);
+    for (int i = 0; i < count; ++i) write(to + 2 * i, static_cast<int16_t>(each[i]));
+  } else if constexpr (lanes<Isa> == 1) {
+    *to = static_cast<Byte>(x);
+  } else {
+    Isa::store_first_bytes(to, x, count);
+  }
+}
+
+/// sums + a * b, for lanes that each hold an int8. `b` comes from `small_factor`.
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> add_small_product(IntVector<Isa> sums, IntVector<Isa> a,
+                                               IntVector<Isa> b) {
+  if constexpr (lanes<Isa> == 1) {
+    return sums + a * b;
+  } else {
+    using Short = typename Isa::Short;
+    return Isa::add_pair_products(sums, reinterpret<Short>(a), reinterpret<Short>(b));
+  }
+}
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> small_factor(IntVector<Isa> x) {
+  return lanes<Isa> == 1 ? x : x & 0xffff;
+}
+
+/// Each scalar counts as its value plus the geometry's byte_offset; the packer takes that back out.
+template <class Isa>
+struct Multiplier<Isa, int8_t> {
+  using Sum = IntVector<Isa>;
+  static constexpr int group = Isa::geometry.byte_group;
+  static constexpr int offset = Isa::geometry.byte_offset;
+
+  /// With no instruction for bytes, they are multiplied as two vectors of 16-bit halves.
+  struct Factor {
+    Sum even, odd;
+  };
+  RUNNEL_INLINE static Factor split(Sum bytes) {
+    if constexpr (group > 1) {
+      using Short = typename Isa::Short;
+      if (!Isa::has_byte_products) {
+        return {reinterpret<Sum>(reinterpret<Short>(bytes << 8) >> 8),
+                reinterpret<Sum>(reinterpret<Short>(bytes) >> 8)};
+      }
+    }
+    return {bytes, bytes};
+  }
+
+  RUNNEL_INLINE static Factor scalar(const int8_t* from) {
+    if constexpr (group == 1) {
+      return split(*from);
+    } else if constexpr (offset == 0) {
+      return split(splat_int<Isa>(read<int32_t>(from)));
+    } else {
+      const Sum bytes = splat_int<Isa>(read<int32_t>(from)) ^ static_cast<int32_t>(0x80808080);
+      return Isa::has_byte_products ? split(bytes)
+                                    : Factor{bytes & 0x00ff00ff, bytes >> 8 & 0x00ff00ff};
+    }
+  }
+  RUNNEL_INLINE static Factor vector(const int8_t* from) {
+    return split(group == 1 ? widen_bytes<Isa>(from) : load_ints<Isa>(from));
+  }
+  RUNNEL_INLINE static Sum add(Sum sum, Factor a, Factor b) {
+    if constexpr (group == 1) {
+      return sum + a.even * b.even;
+    } else if constexpr (Isa::has_byte_products) {
+      return Isa::add_byte_products(sum, a.even, b.even);
+    } else {
+      return add_small_product<Isa>(add_small_product<Isa>(sum, a.even, b.even), a.odd, b.odd);
+    }
+  }
+};
+
+/// Cubics over each half unit of tanh, with 15 fraction bits, from the constant term up. They meet
+/// at the ends, and reach exactly 1 so that an open gate holds its state.
+alignas(64) constexpr int32_t tanh_cubics[4][16] = {
+    {0, 15143, 24956, 29660, 31589, 32329, 32606, 32708, 32746, 32760, 32765, 32767, 32768, 32768,
+     32768, 32768},
+    {16436, 12932, 6878, 2949, 1153, 436, 160, 61, 22, 7, 3, 2, 0, 0, 0, 0},
+    {-267, -3267, -2611, -1276, -524, -206, -72, -31, -11, -2, -2, -3, 0, 0, 0, 0},
+    {-1026, 148, 437, 256, 111, 47, 14, 8, 3, 0, 1, 2, 0, 0, 0, 0}};
+
+/// From 13 fraction bits to 15, within 5 of the last place.
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> fixed_tanh(IntVector<Isa> x) {
+  using Int = IntVector<Isa>;
+  x = clamp_ints<Isa>(x, -0xffff, 0xffff);
+  const Int size = x < 0 ? -x : x;
+  const auto coefficient = [&](int power) RUNNEL_INLINE_LAMBDA {
+    if constexpr (lanes<Isa> == 1) {
+      return tanh_cubics[power][size >> 12];
+    } else {
+      return Isa::look_up(tanh_cubics[power], size >> 12);
+    }
+  };
+  Int y = coefficient(3);
+  RUNNEL_UNROLL
+  for (int power = 2; power >= 0; --power)
+    y = coefficient(power) + shift_right_rounding(y * (size & 4095), 12);
+  return x < 0 ? -y : y;
+}
+
+}  // namespace
+}  // namespace runnel::kernels
+
+#endif

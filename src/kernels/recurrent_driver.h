@@ -1,0 +1,328 @@
+// One driver for every recurrent cell and number format. Input products are hoisted out of the time loop in blocks,
+// and a cell's equations run on each tile of recurrent products while it is in registers.
+#ifndef RUNNEL_KERNELS_RECURRENT_DRIVER_H
+#define RUNNEL_KERNELS_RECURRENT_DRIVER_H
+
+#include "cells.h"
+#include "params/recurrent.h"
+#include "tile.h"
+
+namespace runnel::kernels {
+namespace {
+
+/// Rows of `inputs` times weights packed as [unit vector][depth][gate][lane][group].
+template <class T>
+struct GateProduct {
+  ScalarRows<T> inputs;
+  const T* weights;
+  Index rows;
+  Index depth;
+  Index unit_vectors;
+};
+
+/// Stage::start(row, unit, gate) gives a sum's first value, and Stage::finish(row, unit, sums)
+/// takes the finished sums of one unit vector's gates.
+template <class Isa, int Rows, int UnitVectors, class Stage, class T>
+RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<T>& product, Index row,
+                             Index unit) {
+  constexpr int gates = Stage::gates;
+  constexpr int group = Multiplier<Isa, T>::group;
+  constexpr Index panel_width = gates * lanes<Isa> * group;
+  typename Multiplier<Isa, T>::Sum sums[Rows][UnitVectors * gates];
+  for_each_sum<Rows, UnitVectors * gates>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
+    sums[r][v] = stage.start(row + r, unit + v / gates, v % gates);
+  });
+  ScalarRows<T> inputs = product.inputs;
+  inputs.depth_stride *= group;
+  inputs.first += row * inputs.row_stride;
+  const Index depth = divide_up(product.depth, group);
+  const Index panel_size = depth * panel_width;
+  accumulate<Isa, T, gates>(
+      sums, inputs, {product.weights + unit * panel_size, panel_width, panel_size}, depth);
+  for_each_sum<Rows, UnitVectors>([&](int r, int u) RUNNEL_INLINE_LAMBDA {
+    stage.finish(row + r, unit + u, &sums[r][u * gates]);
+  });
+}
+
+/// Covers a product with tiles. Going `backwards` on every other step starts with the weights that
+/// were read last, which a cache that is a little too small still holds.
+template <class Isa, class T, class Stage>
+RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<T>& product, bool backwards) {
+  if (product.rows == 1) {
+    // One row has few sums, so a tile takes several unit vectors.
+    constexpr int width = lesser<int>(4, divide_up(Isa::geometry.sums_in_flight, Stage::gates));
+    const Index tiles = divide_up(product.unit_vectors, width);
+    for (Index i = 0; i < tiles; ++i) {
+      const Index unit = (backwards ? tiles - 1 - i : i) * width;
+      with_constant<1, width>(static_cast<int>(lesser<Index>(width, product.unit_vectors - unit)),
+                              [&](auto count) RUNNEL_INLINE_LAMBDA {
+                                gate_tile<Isa, 1, count.value>(stage, product, 0, unit);
+                              });
+    }
+    return;
+  }
+  constexpr int height = lesser(6, Isa::geometry.tile_rows[Stage::gates]);
+  for (Index i = 0; i < product.unit_vectors; ++i) {
+    const Index unit = backwards ? product.unit_vectors - 1 - i : i;
+    for (Index row = 0, count = 0; row < product.rows; row += count) {
+      // The last two tiles share their rows, since a very short tile runs at a fraction of the
+      // rate.
+      const Index left = product.rows - row;
+      count = left <= height ? left : left < 2 * height ? (left + 1) / 2 : height;
+      with_constant<1, height>(static_cast<int>(count), [&](auto rows) RUNNEL_INLINE_LAMBDA {
+        gate_tile<Isa, rows.value, 1>(stage, product, row, unit);
+      });
+    }
+  }
+}
+
+/// Stores the input's products, with the bias.
+template <class Isa, class Format, int Gates, bool HasBias>
+struct StoreStage {
+  static constexpr int gates = Gates;
+  typename Format::template Sums<Gates> format;
+  const float* bias;
+  float* results;
+  Index row_stride;
+
+  RUNNEL_INLINE const float* addend(Index unit, int gate) const {
+    alignas(64) static constexpr float zeros[lanes<Isa>] = {};
+    return HasBias ? bias + (unit * Gates + gate) * lanes<Isa> : zeros;
+  }
+  RUNNEL_INLINE auto start(Index /*row*/, Index unit, int gate) const {
+    return format.start(unit, gate, addend(unit, gate));
+  }
+  template <class Sum>
+  RUNNEL_INLINE void finish(Index row, Index unit, const Sum* sums) const {
+    float* to = results + row * row_stride + unit * Gates * lanes<Isa>;
+    RUNNEL_UNROLL
+    for (int gate = 0; gate < Gates; ++gate) {
+      store_as<Isa>(to + gate * lanes<Isa>, format.finish(unit, gate, addend(unit, gate), sums[gate]));
+    }
+  }
+};
+
+template <class Isa, class Format, Cell Kind, class Params>
+class RecurrentLayer {
+ public:
+  RUNNEL_INLINE RecurrentLayer(const Params& params, Operands operands)
+      : p_(params), operands_(operands) {
+    const RecurrentWorkspace layout = recurrent_workspace(p_, lanes<Isa>);
+    float* workspace = operand(RecurrentParams::workspace);
+    hidden_ = workspace;
+    next_hidden_ = workspace + layout.next_hidden;
+    cell_ = workspace + layout.cell;
+    second_input_ = workspace + layout.second_input;
+    narrowed_ = workspace + layout.narrowed;
+    hoisted_ = workspace + layout.hoisted;
+  }
+
+  RUNNEL_INLINE void run() {
+    load_state(hidden_, hidden_stride(), RecurrentParams::first_hidden, p_.state_stride[0], p_.hidden_size);
+    if constexpr (Kind == Cell::lstm) {
+      load_state(cell_, unit_stride(), RecurrentParams::first_cell, p_.state_stride[1], p_.units);
+    }
+    const Element* factors = as_factors(hidden_);
+    for (Index first = 0; first < p_.steps; first += p_.block_steps) {
+      const Index count = lesser(p_.block_steps, p_.steps - first);
+      hoist_inputs(first, count);
+      for (Index i = 0; i < count; ++i) {
+        factors = step(first + i, hoisted_ + i * p_.batch * gates_stride(), factors);
+      }
+    }
+    store_state(RecurrentParams::last_hidden, p_.state_stride[2], hidden_, hidden_stride(), p_.hidden_size);
+    if constexpr (Kind == Cell::lstm) {
+      store_state(RecurrentParams::last_cell, p_.state_stride[3], cell_, unit_stride(), p_.units);
+    }
+  }
+
+ private:
+  using Element = typename Format::Element;
+  using State = typename Format::State;
+  static constexpr int gates = gate_count(Kind);
+  /// Three peepholes, or one bias.
+  static constexpr int constants_per_unit = Kind == Cell::lstm ? 3 : 1;
+
+  template <class Phase, bool Standard>
+  struct CellStage {
+    static constexpr int gates = Phase::gates;
+    const Params& p;
+    typename Format::template Sums<gates> format;
+    Units first;
+    Index hidden_stride, unit_stride, gates_stride;
+    const Byte* mask;
+
+    RUNNEL_INLINE Units units(Index row, Index unit) const {
+      const Index lane = unit * lanes<Isa>;
+      return {first.from_input + row * gates_stride + lane * RecurrentLayer::gates,
+              first.constants + lane * constants_per_unit,
+              first.hidden + row * hidden_stride + lane,
+              first.next_hidden + row * hidden_stride + lane,
+              first.cell + row * unit_stride + lane,
+              first.second_input + row * unit_stride + lane,
+              !p.has_mask || mask[row * p.mask_stride[1]] != 0};
+    }
+    RUNNEL_INLINE auto start(Index row, Index unit, int gate) const {
+      return format.start(unit, gate, Phase::start(units(row, unit), gate));
+    }
+    template <class Sum>
+    RUNNEL_INLINE void finish(Index row, Index unit, const Sum* sums) const {
+      const Units here = units(row, unit);
+      Sum finished[gates];
+      RUNNEL_UNROLL
+      for (int gate = 0; gate < gates; ++gate) {
+        finished[gate] = format.finish(unit, gate, Phase::start(here, gate), sums[gate]);
+      }
+      Format::template run_gates<Phase, Standard>(p, here, finished);
+    }
+  };
+
+  template <class T = float>
+  RUNNEL_INLINE T* operand(int which) const {
+    return static_cast<T*>(operands_[which]);
+  }
+  /// What turns the products with one of the weight matrices into gates' sums.
+  template <int Gates>
+  RUNNEL_INLINE auto sums_for(int weights) const {
+    const int scaling = weights - RecurrentParams::input_weights + RecurrentParams::input_scaling;
+    return Format::template Sums<Gates>::of(p_, operand(scaling));
+  }
+  RUNNEL_INLINE Index unit_vectors() const { return divide_up(p_.units, lanes<Isa>); }
+  RUNNEL_INLINE Index unit_stride() const { return unit_vectors() * lanes<Isa>; }
+  RUNNEL_INLINE Index gates_stride() const { return gates * unit_stride(); }
+  RUNNEL_INLINE Index hidden_stride() const {
+    return divide_up(p_.hidden_size, lanes<Isa>) * lanes<Isa>;
+  }
+
+  RUNNEL_INLINE void load_state(float* to, Index to_stride, int from, Index from_stride, Index width) const {
+    for (Index row = 0; row < p_.batch; ++row) {
+      Format::load_state(to + row * to_stride, operand<State>(from) + row * from_stride, width);
+    }
+  }
+  RUNNEL_INLINE void store_state(int to, Index to_stride, const float* from, Index from_stride, Index width) const {
+    for (Index row = 0; row < p_.batch; ++row) {
+      Format::store_state(operand<State>(to) + row * to_stride, from + row * from_stride, width);
+    }
+  }
+  /// Rows of hidden state as a product reads them, valid until the next call.
+  RUNNEL_INLINE const Element* as_factors(float* hidden) const {
+    return Format::as_factors(p_, hidden, p_.batch * hidden_stride(), narrowed_);
+  }
+
+  /// One product if the block's rows are evenly spaced, else one along its longer side at a time.
+  RUNNEL_OUT_OF_LINE void hoist_inputs(Index first_step, Index steps) const {
+    Loop<2> rows = {p_.batch, {p_.input_stride[1], gates_stride()}};
+    Loop<2> runs = {steps, {p_.input_stride[0], p_.batch * gates_stride()}};
+    if (runs.stride[0] == rows.size * rows.stride[0]) {
+      rows.size *= steps;
+      runs.size = 1;
+    } else if (p_.block_steps > p_.batch) {
+      const Loop<2> across_batch = rows;
+      rows = runs;
+      runs = across_batch;
+    }
+    const Element* input = operand<Element>(RecurrentParams::input) + first_step * p_.input_stride[0];
+    for (Index run = 0; run < runs.size; ++run) {
+      const StoreStage<Isa, Format, gates, true> stage = {sums_for<gates>(RecurrentParams::input_weights), operand(RecurrentParams::bias),
+                                                  hoisted_ + run * runs.stride[1], rows.stride[1]};
+      sweep<Isa, Element>(stage,
+                 {{input + run * runs.stride[0], rows.stride[0], p_.input_stride[2]},
+                  operand<Element>(RecurrentParams::input_weights),
+                  p_.block_steps * p_.batch == 1 ? 1 : rows.size,
+                  p_.input_size,
+                  unit_vectors()},
+                 false);
+    }
+  }
+
+  template <class Phase>
+  RUNNEL_INLINE void run_phase(const Units& first, const Byte* mask, const Element* inputs, int weights,
+                               bool backwards) const {
+    specialise<Format::has_options ? 0 : 1, 1>(
+        p_, [](const auto& q) { return q.standard; },
+        [&](auto standard) RUNNEL_INLINE_LAMBDA {
+          const CellStage<Phase, standard.value == 1> stage = {
+              p_, sums_for<Phase::gates>(weights), first, hidden_stride(), unit_stride(), gates_stride(), mask};
+          sweep<Isa, Element>(stage, {{inputs, hidden_stride(), 1}, operand<Element>(weights), p_.batch, p_.hidden_size, unit_vectors()},
+                     backwards);
+        });
+  }
+
+  RUNNEL_OUT_OF_LINE void project() const {
+    sweep<Isa, Element>(StoreStage<Isa, Format, 1, false>{{}, nullptr, next_hidden_, hidden_stride()},
+               {{second_input_, unit_stride(), 1},
+                operand<Element>(RecurrentParams::second_weights),
+                p_.batch,
+                p_.units,
+                hidden_stride() / lanes<Isa>},
+               false);
+  }
+
+  /// Returns the new hidden state's factors.
+  RUNNEL_INLINE const Element* step(Index time, const float* from_input, const Element* hidden) {
+    const Byte* mask =
+        static_cast<const Byte*>(operands_[RecurrentParams::mask]) + time * p_.mask_stride[0];
+    const bool has_second_phase = Kind == Cell::gru || p_.has_projection;
+    const Units first = {
+        from_input, operand(RecurrentParams::cell_constants),        hidden_, next_hidden_,
+        cell_,      has_second_phase ? second_input_ : next_hidden_, true};
+    
+    constexpr int weights = RecurrentParams::recurrent_weights;
+    const bool backwards = time % 2 == 1;
+    if constexpr (Kind == Cell::rnn) {
+      run_phase<RnnPhase<Isa>>(first, mask, hidden, weights, backwards);
+    } else if constexpr (Kind == Cell::gru_linear_before_reset) {
+      run_phase<LinearBeforeResetPhase<Isa>>(first, mask, hidden, weights, backwards);
+    } else if constexpr (Kind == Cell::gru) {
+      run_phase<GruGatesPhase<Isa>>(first, mask, hidden, weights, backwards);
+      run_phase<GruCandidatePhase<Isa>>(first, mask, as_factors(second_input_), RecurrentParams::second_weights, backwards);
+    } else {
+      run_phase<LstmPhase<Isa>>(first, mask, hidden, weights, backwards);
+      if constexpr (Format::has_options) {
+ if (p_.has_projection) project();
+}
+    }
+
+    for (Index row = 0; p_.has_mask && row < p_.batch; ++row) {
+      if (mask[row * p_.mask_stride[1]] != 0) continue;
+      copy_floats<Isa>(next_hidden_ + row * hidden_stride(), hidden_ + row * hidden_stride(),
+                       hidden_stride());
+    }
+    float* const finished = next_hidden_;
+    next_hidden_ = hidden_;
+    hidden_ = finished;
+    const Element* factors = as_factors(hidden_);
+    Element* sequence = operand<Element>(RecurrentParams::sequence) + time * p_.sequence_stride[0];
+    for (Index row = 0; p_.has_sequence && row < p_.batch; ++row) {
+      Format::copy(sequence + row * p_.sequence_stride[1], factors + row * hidden_stride(), p_.hidden_size);
+    }
+    return factors;
+  }
+
+  const Params& p_;
+  Operands operands_;
+  float* hidden_;
+  float* next_hidden_;
+  float* cell_;
+  float* second_input_;
+  float* narrowed_;
+  float* hoisted_;
+};
+
+template <class Isa, class Format, Cell Kind, class Params>
+RUNNEL_OUT_OF_LINE void run_layer(const Params& p, Operands operands) {
+  RecurrentLayer<Isa, Format, Kind, Params>(p, operands).run();
+}
+
+/// `Format` is FloatCells or IntegerCells.
+template <class Isa, class Format, class Params>
+RUNNEL_INLINE void run_recurrent(const Params& p, Operands operands) {
+  specialise<0, static_cast<int>(Cell::lstm)>(
+      p, [](const auto& q) { return q.equations.cell; },
+      [&](auto cell) RUNNEL_INLINE_LAMBDA { run_layer<Isa, Format, Cell{cell.value}>(p, operands); });
+}
+
+}  // namespace
+}  // namespace runnel::kernels
+
+#endif

@@ -1,0 +1,103 @@
+#include "ops/core/recurrent_lowering.h"
+
+#include <algorithm>
+
+#include "ops/core/concat.h"
+#include "ops/core/recurrent.h"
+#include "ops/core/view.h"
+#include "ops/lowering.h"
+
+namespace runnel::ops {
+namespace {
+
+using kernels::RecurrentParams;
+
+/// The steps of a reversed layer run backwards through the same memory.
+View in_step_order(const View& view, bool reversed) {
+  return reversed ? view.sliced(0, view.shape[0] - 1, view.shape[0], -1) : view;
+}
+
+}  // namespace
+
+View pack_gates(Lowering& lowering, Value weights, int64_t units, int first, int count) {
+  const int64_t lanes = lowering.geometry().lanes;
+  const int64_t group = weights.type() == DataType::int8 ? lowering.geometry().byte_group : 1;
+  const int64_t vectors = divide_up(units, lanes);
+  const int64_t depth = weights.rank() == 2 ? weights.dim(1) : 1;
+  const int64_t groups = divide_up(depth, group);
+  const Value gates =
+      slice(reshape(weights, {weights.dim(0) / units, units, depth}), 0, first, count);
+  const Value padded = pad(pad(gates, 1, 0, vectors * lanes - units), 2, 0, groups * group - depth);
+  return lowering.arranged(reshape(padded, {count, vectors, lanes, groups, group}),
+                           {1, 3, 0, 2, 4});
+}
+
+Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& p) {
+  const RecurrentInputs in = RecurrentInputs::from(node.inputs);
+  const CellEquations& equations = p.equations;
+  const Cell cell = equations.cell;
+  const int gates = gate_count(cell);
+  p.has_peepholes = static_cast<bool>(in.peepholes);
+  p.has_projection = static_cast<bool>(in.projection);
+  p.has_mask = static_cast<bool>(in.mask);
+  p.has_sequence = lowering.is_used(node.output(0));
+  p.standard = has_standard_gates(equations) && !p.has_peepholes;
+  p.steps = in.input.dim(0);
+  p.batch = in.input.dim(1);
+  p.input_size = in.input.dim(2);
+  p.units = in.recurrent_weights.dim(0) / gates;
+  p.hidden_size = in.hidden.dim(1);
+  const int64_t most_steps = divide_up(lowering.geometry().hoisted_rows, p.batch);
+  p.block_steps = divide_up(p.steps, divide_up(p.steps, most_steps));
+
+  std::vector<Operand> operands(RecurrentParams::operand_count);
+  const auto place = [&](int operand, const View& view, std::span<kernels::Index> strides) {
+    operands[operand] = view;
+    std::copy_n(view.strides.begin(), strides.size(), strides.begin());
+  };
+  const auto pack = [&](int operand, Value weights, int first, int count) {
+    operands[operand] = pack_gates(lowering, weights, p.units, first, count);
+  };
+  const auto state_stride = [&](int which) { return std::span(p.state_stride).subspan(which, 1); };
+
+  // Bytes are read a group at a time.
+  const View input = in.input.type() == DataType::int8 ? lowering.contiguous(in.input, 2)
+                                                       : lowering.view(in.input);
+  place(RecurrentParams::input, in_step_order(input, reversed), p.input_stride);
+  pack(RecurrentParams::input_weights, in.input_weights, 0, gates);
+  pack(RecurrentParams::bias, in.bias, 0, gates);
+  pack(RecurrentParams::recurrent_weights, in.recurrent_weights, 0, cell == Cell::gru ? 2 : gates);
+  if (cell == Cell::gru) pack(RecurrentParams::second_weights, in.recurrent_weights, 2, 1);
+  if (in.candidate_bias) pack(RecurrentParams::cell_constants, in.candidate_bias, 0, 1);
+  if (in.peepholes) pack(RecurrentParams::cell_constants, in.peepholes, 0, 3);
+  if (in.projection) {
+    operands[RecurrentParams::second_weights] =
+        pack_gates(lowering, in.projection, p.hidden_size, 0, 1);
+  }
+  if (in.mask)
+    place(RecurrentParams::mask, in_step_order(lowering.view(in.mask), reversed), p.mask_stride);
+  place(RecurrentParams::first_hidden, lowering.contiguous(in.hidden, 1), state_stride(0));
+  if (in.cell) place(RecurrentParams::first_cell, lowering.contiguous(in.cell, 1), state_stride(1));
+
+  const int64_t workspace = kernels::recurrent_workspace(p, lowering.geometry().lanes).size;
+  operands[RecurrentParams::workspace] = lowering.temporary(DataType::float32, {workspace});
+  View result = lowering.allocate(node.output(1), {0, 1}, 1);
+  place(RecurrentParams::last_hidden, result, state_stride(2));
+  if (in.cell)
+    place(RecurrentParams::last_cell, lowering.allocate(node.output(2), {0, 1}, 1),
+          state_stride(3));
+  if (p.has_sequence) {
+    result = lowering.allocate(node.output(0), {0, 1, 2}, 1);
+    place(RecurrentParams::sequence, in_step_order(result, reversed), p.sequence_stride);
+  }
+  // The final state is written when everything else has been read.
+  constexpr uint32_t inputs = (1U << RecurrentParams::workspace) - 1;
+  operands[RecurrentParams::last_hidden].may_overwrite =
+      operands[RecurrentParams::last_cell].may_overwrite = inputs;
+  const int64_t macs = p.steps * p.batch *
+                       (in.input_weights.size() + in.recurrent_weights.size() +
+                        (in.projection ? in.projection.size() : 0));
+  return {.operands = std::move(operands), .result = {result.type, result.shape}, .macs = macs};
+}
+
+}  // namespace runnel::ops
