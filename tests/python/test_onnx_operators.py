@@ -162,6 +162,11 @@ def test_float64_keeps_its_precision(proto, feed):
     check(proto, feed, onnx_reference)
 
 
+def test_integer_gemm_truncates_once():
+    one = np.int32([[1]])
+    assert_same(run(*single("Gemm", one, one, one, alpha=0.5, beta=0.5)), [one])
+
+
 def test_float16_is_rounded_only_where_the_model_says():
     half = np.float16([2048, 1])
     nodes = [

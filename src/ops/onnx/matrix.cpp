@@ -27,26 +27,23 @@ Operands matrix_product(const Call& call) {
   return {cast(multiply_inputs(call, multipliable(a), 0, multipliable(b), 1), a.type())};
 }
 
-Value scaled(Value x, float factor) {
-  if (factor == 1) return x;
-  if (is_floating(x.type())) return x * factor;
-  return cast(cast(x, DataType::float64) * factor, x.type());
-}
-
 Operands general_product(const Call& call) {
   Value a = call.input(0), b = call.input_of_rank(1, 2, 2);
   if (call.flag("transA") && a.rank() > 1) a = move_axis(a, a.rank() - 2, a.rank() - 1);
   if (call.flag("transB")) b = transpose(b, {1, 0});
-  const Value ab = cast(multiply_inputs(call, multipliable(a), 0, multipliable(b), 1), a.type());
-  const Value y = scaled(ab, call.real("alpha", 1));
-  const float beta = call.real("beta", 1);
-  if (!call.has_input(2) || beta == 0) return {y};
+  const float alpha = call.real("alpha", 1), beta = call.real("beta", 1);
+  // Integers are scaled in float64, and truncated once.
+  const bool is_exact = is_floating(a.type()) || (alpha == 1 && beta == 1);
+  const DataType working = is_exact ? a.type() : DataType::float64;
+  const Value y =
+      cast(multiply_inputs(call, multipliable(a), 0, multipliable(b), 1), working) * alpha;
+  if (!call.has_input(2) || beta == 0) return {cast(y, a.type())};
   const Value c = call.input(2);
   if (broadcast_shapes(y.shape(), c.shape()) != y.shape()) {
     fail("input \"{}\" has shape {}, which is larger than the product's {}", call.input_name(2),
          to_string(c.shape()), to_string(y.shape()));
   }
-  return {y + scaled(c, beta)};
+  return {cast(y + cast(c, working) * beta, a.type())};
 }
 
 Operands einstein_sum(const Call& call) {
