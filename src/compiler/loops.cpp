@@ -183,14 +183,6 @@ class RolledLoop {
   Operands outputs_;
 };
 
-std::optional<Operands> roll_if_possible(const Repetition& loop, const Scope& scope) {
-  try {
-    return RolledLoop(loop, scope).results();
-  } catch (const UnsupportedError&) {
-    return {};
-  }
-}
-
 /// Gives the carried values after the last iteration, then each scan output stacked along axis 0.
 Operands repeat(const Repetition& loop, const Scope& scope) {
   Graph& graph = scope.graph();
@@ -215,8 +207,13 @@ Operands repeat(const Repetition& loop, const Scope& scope) {
     // `spent` counts source nodes and primitives, which are about as many.
     if (trip >= sample_iterations && !has_tried_rolling &&
         (spent() - spent_before) * std::max(trip, expected_trips) / trip > 2 * unroll_budget) {
-      if (auto rolled = roll_if_possible(loop, scope)) return *rolled;
       has_tried_rolling = true;
+      try {
+        return RolledLoop(loop, scope).results();
+      } catch (const UnsupportedError&) {
+        // Unrolling can do more, but is worth going on with only when the end is in sight.
+        if (expected_trips == 0) throw;
+      }
     }
     scope.shared().count_work(graph);
     outputs =

@@ -228,6 +228,17 @@ def test_an_endless_loop_is_refused():
         run(model(nodes, {"x": X}, ["y"], {"yes": YES}), {"x": X})
 
 
+def test_an_endless_loop_that_cannot_stay_a_loop_is_refused():
+    body = [GO_ON, node("SequenceInsert", ["list", "x"], ["list2"])]
+    nodes = [
+        node("SequenceEmpty", [], ["empty"]),
+        loop(body, {"list": "empty"}, {"list2": "items"}, trips=""),
+        node("SequenceLength", ["items"], ["y"]),
+    ]
+    with pytest.raises(runnel.UnsupportedError, match="a sequence cannot be carried"):
+        run(model(nodes, {"x": X}, ["y"], {"yes": YES}), {"x": X})
+
+
 def running_sum_body():
     nodes = [
         node("Add", ["sum", "a"], ["sum2"]),
