@@ -135,7 +135,7 @@ class Expander {
     if (const auto clamp = unit_clamp(piece)) return {{clamp->high, {piece}}};
     const std::optional<double> sign = sign_of(piece.source);
     if ((!sign && !is_map(piece.source, Function::multiply)) ||
-        !(is_root || uses_.is_exclusive(piece.source))) {
+        !(is_root || uses_.is_exclusive(piece.source)) || hold_form(piece.source)) {
       return {{1, {piece}}};
     }
     Polynomial first = expand(operand_of(piece, 0));
@@ -202,6 +202,39 @@ std::optional<Gate> gate_form(const Piece& atom) {
   std::optional<Affine> sum = input ? affine_form(*input) : std::nullopt;
   if (!sum) return {};
   return Gate{activation, std::move(*sum)};
+}
+
+std::optional<Hold> hold_form(Value value) {
+  const auto behind_reshape = [](Value x) {
+    return x.made_by<ops::Reshape>() != nullptr ? x.input() : x;
+  };
+  // Of x * float(mask), the mask and x.
+  const auto masked = [&](Value product) -> std::pair<Value, Value> {
+    for (size_t i = 0; i < 2 && is_map(product, Function::multiply); ++i) {
+      const Value factor = behind_reshape(product.input(i));
+      const bool is_mask =
+          factor.made_by<ops::Cast>() != nullptr && factor.input().type() == DataType::boolean;
+      if (is_mask && product.input(i).dim(-1) == 1)
+        return {behind_reshape(factor.input()), product.input(1 - i)};
+    }
+    return {};
+  };
+  if (value.rank() == 0) return {};
+  std::optional<Hold> hold;
+  if (is_map(value, Function::select) && value.input().dim(-1) == 1)
+    hold = {value.input(0), value.input(1), value.input(2)};
+  for (size_t i = 0; i < 2 && is_map(value, Function::add); ++i) {
+    const auto [mask, taken] = masked(value.input(i));
+    const auto [inverse, old] = masked(value.input(1 - i));
+    if (mask && inverse && is_map(inverse, Function::equal) && second_number(inverse) == 0.0 &&
+        behind_reshape(inverse.input()) == mask) {
+      hold = {mask, taken, old};
+    }
+  }
+  if (!hold || hold->taken.shape() != value.shape() ||
+      hold->mask.size() != value.size() / value.dim(-1))
+    return {};
+  return Hold{hold->mask, hold->taken, ops::broadcast(hold->old, value.shape())};
 }
 
 Polynomial polynomial_form(const Piece& piece, const UseCounts& uses) {

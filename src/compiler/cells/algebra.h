@@ -57,6 +57,15 @@ struct Gate {
 /// For an atom of a polynomial. A clamp to [0, c] counts as c times a hard sigmoid.
 std::optional<Gate> gate_form(const Piece& atom);
 
+/// mask ? taken : old, for each row. Keras writes it as taken * mask + old * !mask.
+struct Hold {
+  /// Bool, with one element for each row.
+  Value mask;
+  Value taken;
+  Value old;
+};
+std::optional<Hold> hold_form(Value value);
+
 struct Monomial {
   double coefficient = 1;
   std::vector<Piece> atoms;

@@ -22,8 +22,10 @@ std::optional<Block> take_term(std::vector<Term>& terms, const Piece& input) {
 
 std::optional<Reading> read_step(const CellStep& step, const Piece& hidden) {
   Reading reading{{step.equations}, {}, hidden};
-  const bool is_lstm = step.equations.cell == kernels::Cell::lstm;
-  if (!is_lstm && step.equations.cell != kernels::Cell::rnn && step.previous != hidden) return {};
+  reading.layer.is_masked = static_cast<bool>(step.mask);
+  if (step.mask && step.held != hidden) return {};
+  if (!step.is_lstm() && step.equations.cell != kernels::Cell::rnn && step.previous != hidden)
+    return {};
   for (size_t gate = 0; gate < step.gates.size(); ++gate) {
     if (!step.gates[gate]) return {};
     Affine sum = *step.gates[gate];
@@ -56,9 +58,9 @@ std::optional<std::vector<Piece>> read_first_step(const CellStep& step, const La
   if (equations.cell == kernels::Cell::gru && !step.gates[1] && !layer.candidate_bias.empty()) {
     equations.cell = layer.equations.cell;
   }
-  if (equations != layer.equations || (step.previous && equations.cell != kernels::Cell::lstm))
-    return {};
+  if (equations != layer.equations || (step.previous && !step.is_lstm())) return {};
   if (step.candidate_state && !step.candidate_state->terms.empty()) return {};
+  if (layer.is_masked ? !step.mask || !is_zero(step.held) : static_cast<bool>(step.mask)) return {};
   const std::vector<float> no_bias(layer.candidate_bias.size());
   if (!same_numbers(step.candidate_state ? step.candidate_state->bias : no_bias,
                     layer.candidate_bias))

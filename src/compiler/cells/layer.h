@@ -20,6 +20,7 @@ struct Layer {
   kernels::CellEquations equations;
   std::vector<GateWeights> gates;
   std::vector<float> candidate_bias;
+  bool is_masked = false;
   std::optional<Block> projection;
   bool operator==(const Layer&) const = default;
 };

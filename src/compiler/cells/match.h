@@ -18,7 +18,13 @@ struct CellStep {
   /// Missing if it is zero. The other cells' hidden state is the input of one of their terms.
   std::optional<Piece> previous;
   Value hidden;
+  /// The new cell state. Missing from an LSTM step whose mask holds only the hidden state.
   Value cell;
+  /// Where this is false, `hidden` is `held`, which must then be the previous hidden state.
+  Value mask;
+  Piece held;
+
+  bool is_lstm() const { return equations.cell == kernels::Cell::lstm; }
 };
 
 /// The step whose new hidden state is `value`, if there is one.

@@ -32,8 +32,13 @@ struct Chain {
 class ChainFinder {
  public:
   explicit ChainFinder(const Graph& graph) : uses_(graph) {
-    for (Node* node : graph.live_nodes()) {
-      if (auto step = match_step(node->output(), uses_)) add(steps_.emplace_back(std::move(*step)));
+    const std::vector<Node*> nodes = graph.live_nodes();
+    for (Node* node : nodes) {
+      if (const auto hold = hold_form(node->output())) holders_[hold->taken.id()] = node->output();
+    }
+    for (Node* node : nodes) {
+      if (auto step = match_step(node->output(), uses_))
+        add(steps_.emplace_back(with_mask(std::move(*step))));
     }
   }
 
@@ -45,6 +50,24 @@ class ChainFinder {
     std::optional<Block> projection;
   };
 
+  /// The step together with the masking of its states, if it has any.
+  CellStep with_mask(CellStep step) const {
+    const auto holder = holders_.find(step.hidden.id());
+    if (holder == holders_.end()) return step;
+    const Hold hold = *hold_form(holder->second);
+    step.hidden = holder->second;
+    step.mask = hold.mask;
+    step.held = whole(hold.old);
+    const auto cell_holder = step.cell ? holders_.find(step.cell.id()) : holders_.end();
+    step.cell = {};
+    if (cell_holder == holders_.end()) return step;
+    const Hold cell = *hold_form(cell_holder->second);
+    const bool holds_previous =
+        step.previous ? whole(cell.old) == *step.previous : is_zero(whole(cell.old));
+    if (cell.mask == hold.mask && holds_previous) step.cell = cell_holder->second;
+    return step;
+  }
+
   const CellStep* step_making(const Piece& piece) const {
     const auto found = by_hidden_.find(piece.source.id());
     return found != by_hidden_.end() && piece == whole(piece.source) ? found->second : nullptr;
@@ -53,17 +76,17 @@ class ChainFinder {
   /// The step whose output is `hidden`, or is projected to give it.
   Predecessor predecessor(const CellStep& step, const Piece& hidden) const {
     Predecessor before = {step_making(hidden)};
-    if (before.step == nullptr && step.cell && hidden.is_whole()) {
+    if (before.step == nullptr && step.is_lstm() && !step.mask && hidden.is_whole()) {
       const std::optional<Affine> sum = affine_form(hidden);
       if (sum && sum->terms.size() == 1 && sum->others.empty() &&
           std::ranges::count(sum->bias, 0.0F) == hidden.columns) {
         before = {step_making(sum->terms[0].input), sum->terms[0].block};
       }
     }
-    const bool fits = before.step != nullptr &&
-                      whole(before.step->hidden).columns == step.hidden.dim(-1) &&
-                      (!step.cell || (step.previous && step.previous->source == before.step->cell &&
-                                      step.previous->is_whole()));
+    const bool fits =
+        before.step != nullptr && whole(before.step->hidden).columns == step.hidden.dim(-1) &&
+        (!step.is_lstm() || (step.previous && step.previous->source == before.step->cell &&
+                             step.previous->is_whole()));
     return fits ? before : Predecessor{};
   }
 
@@ -125,6 +148,8 @@ class ChainFinder {
   }
 
   UseCounts uses_;
+  /// By the id of the value that each takes where its mask is true.
+  std::unordered_map<int, Value> holders_;
   std::deque<CellStep> steps_;
   std::unordered_map<int, const CellStep*> by_hidden_;
   std::unordered_map<const CellStep*, size_t> chain_of_;
@@ -163,7 +188,12 @@ ops::RecurrentInputs layer_inputs(const Layer& layer, std::span<const Link> link
   ops::RecurrentInputs inputs{ops::concat(sequences, 2), ops::concat(input_weights, 0),
                               ops::concat(recurrent_weights, 0), constant_vector(graph, bias),
                               state(links.front().hidden, hidden_size)};
-  if (first.cell) inputs.cell = state(first.previous, units);
+  if (first.is_lstm()) inputs.cell = state(first.previous, units);
+  if (layer.is_masked) {
+    Values masks;
+    for (const Link& link : links) masks.push_back(ops::reshape(link.step->mask, {1, batch}));
+    inputs.mask = ops::concat(masks, 0);
+  }
   if (!layer.candidate_bias.empty())
     inputs.candidate_bias = constant_vector(graph, layer.candidate_bias);
   if (layer.projection) inputs.projection = layer.projection->matrix(hidden_size);
