@@ -87,10 +87,14 @@ std::optional<Value> int32_product_of_bytes(Value x) {
   return integer_sum(input->bytes, bytes, depth_rank, Reduction::sum, start, {});
 }
 
+/// How far a sum of so many bytes can be shifted left, to round its quotient only once.
+int spare_bits(int64_t terms) {
+  return 22 - static_cast<int>(std::bit_width(static_cast<uint64_t>(terms)));
+}
+
 /// The rounded mean of the integers themselves, halves away from zero, as TFLite pools them.
 std::optional<Value> exact_mean(Value bytes, int depth_rank, int64_t terms, Value counts,
                                 const Request& request) {
-  const int spare_bits = 22 - static_cast<int>(std::bit_width(static_cast<uint64_t>(terms)));
   std::vector<double> factors;
   for (const double count : evaluate_numbers(counts)) {
     const double whole = std::round(count);
@@ -98,7 +102,8 @@ std::optional<Value> exact_mean(Value bytes, int depth_rank, int64_t terms, Valu
       return {};
     factors.push_back(1 / whole);
   }
-  Rescaling rescaling = rescaling_by(bytes.graph(), counts.shape(), factors, request, spare_bits);
+  Rescaling rescaling =
+      rescaling_by(bytes.graph(), counts.shape(), factors, request, spare_bits(terms));
   rescaling.zero_point = 0;
   // Padding holds the zero point, and is not counted.
   const Value padding =
@@ -174,9 +179,10 @@ std::optional<Value> reduction_in_integers(Value x, const Request& request) {
     return {};
   const auto start = [&](double number) { return filled(x.graph(), DataType::int32, {}, number); };
   if (sums) {
-    return integer_sum(bytes, {}, depth_rank, Reduction::sum,
-                       start(static_cast<double>(-terms * input->form.zero_point)),
-                       rescaling_by(x.graph(), counts.shape(), factors, request));
+    return integer_sum(
+        bytes, {}, depth_rank, Reduction::sum,
+        start(static_cast<double>(-terms * input->form.zero_point)),
+        rescaling_by(x.graph(), counts.shape(), factors, request, spare_bits(terms)));
   }
   const Value extreme = integer_sum(bytes, {}, depth_rank, op->reduction,
                                     start(op->reduction == Reduction::max ? INT8_MIN : INT8_MAX),

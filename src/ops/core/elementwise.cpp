@@ -142,6 +142,10 @@ Value map(Function function, Values inputs) {
 }
 
 Value cast(Value x, DataType type) {
+  // Widening an integer loses nothing, so the next cast may as well start from before it.
+  const bool is_widened = x.made_by<Cast>() != nullptr && x.type() == DataType::int64 &&
+                          !is_floating(x.input().type()) && x.input().type() != DataType::uint64;
+  if (is_widened) x = x.input();
   if (x.type() == type) return x;
   if (x.made_by<Broadcast>() != nullptr) return broadcast(cast(x.input(), type), x.shape());
   return emit(Cast(type), {x}, type, x.shape());
