@@ -26,7 +26,7 @@ CONFIGURE := CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER=ccache \
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
 DEMO := $(BUILD)/demo
 
-.PHONY: all setup configure-all build-all test lint bench demo clean
+.PHONY: all setup configure-all build-all build-aarch64 test lint bench demo clean
 .NOTPARALLEL:
 
 all: setup
@@ -51,7 +51,12 @@ configure-all: setup $(VENV)/requirements-dev.txt
 build-all: configure-all
 	$(COMPILE)
 
-test: build-all
+build-aarch64: configure-all
+	CMAKE_CXX_COMPILER_LAUNCHER=ccache cmake -S tests/aarch64 -B $(BUILD)/aarch64 -G Ninja --log-level=WARNING
+	cmake --build $(BUILD)/aarch64 --parallel $(JOBS)
+
+test: build-all build-aarch64
+	ctest --test-dir $(BUILD)/aarch64 --parallel $(JOBS) --output-on-failure
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 	$(WITH_RUNNEL) -m pytest --quiet --numprocesses $(JOBS)
 

@@ -3,3 +3,4 @@ include(GoogleTest)
 
 add_subdirectory(cpp)
 add_subdirectory(c)
+add_subdirectory(kernels)
