@@ -14,6 +14,7 @@ struct IntegerGates {
   static constexpr bool has_options = false;
   static_assert(IntegerRecurrentParams::sum_bits == 12, "fixed_tanh takes 13 fraction bits");
   int cell_bits;
+  int32_t cell_limit;
 
   /// sigmoid(x) = (1 + tanh(x / 2)) / 2.
   RUNNEL_INLINE static Int gate(Int sum) { return (fixed_tanh<Isa>(sum) + 32768) >> 1; }
@@ -24,7 +25,7 @@ struct IntegerGates {
   /// x is a sum, which may need all 32 bits.
   RUNNEL_INLINE static Int add_passed(Int sum, Int gate, Int x) { return sum + multiply_high<Isa>(x, gate * 0xffff); }
   RUNNEL_INLINE Int add_to_cell(Int cell, Int gate, Int x) const {
-    return clamp_ints<Isa>(cell + shift_right_rounding(gate * x, 30 - cell_bits), -INT16_MAX, INT16_MAX);
+    return clamp_ints<Isa>(cell + shift_right_rounding(gate * x, 30 - cell_bits), -cell_limit, cell_limit);
   }
   RUNNEL_INLINE static Int blend(Int gate, Int old, Int candidate) {
     return shift_right_rounding(gate * old + (32768 - gate) * candidate, 15);
@@ -60,7 +61,7 @@ struct IntegerCells {
 
   template <class Phase, bool Standard, class Params>
   RUNNEL_INLINE static void run_gates(const Params& p, const Units& units, const Int* sums) {
-    Phase::finish(IntegerGates<Isa>{p.equations.cell_bits}, units, sums);
+    Phase::finish(IntegerGates<Isa>{p.equations.cell_bits, p.cell_limit}, units, sums);
   }
 
   

@@ -31,9 +31,14 @@ RUNNEL_INLINE Vector<Isa> activate(const Activation& activation, Vector<Isa> x) 
 template <class Isa>
 struct FloatArithmetic {
   using Number = Vector<Isa>;
+  float cell_clip;
+
   RUNNEL_INLINE static Number pass(Number gate, Number x) { return gate * x; }
   RUNNEL_INLINE static Number add_passed(Number sum, Number gate, Number x) { return Isa::fma(gate, x, sum); }
-  RUNNEL_INLINE static Number add_to_cell(Number cell, Number gate, Number x) { return Isa::fma(gate, x, cell); }
+  RUNNEL_INLINE Number add_to_cell(Number cell, Number gate, Number x) const {
+    const Number sum = Isa::fma(gate, x, cell);
+    return cell_clip > 0 ? clamp<Isa>(sum, -cell_clip, cell_clip) : sum;
+  }
   /// In the form that keeps `old` exactly when the gate is 1.
   RUNNEL_INLINE static Number blend(Number gate, Number old, Number candidate) {
     return Isa::fma(1.0f - gate, candidate, gate * old);
@@ -83,12 +88,12 @@ struct FloatCells {
 
   template <class Phase, class Params>
   RUNNEL_OUT_OF_LINE static void run_any_gates(const Params& p, const Units& units, const Vector<Isa>* sums) {
-    Phase::finish(AnyGates<Isa, Params>{{}, p}, units, sums);
+    Phase::finish(AnyGates<Isa, Params>{{p.equations.cell_clip}, p}, units, sums);
   }
   template <class Phase, bool Standard, class Params>
   RUNNEL_INLINE static void run_gates(const Params& p, const Units& units, const Vector<Isa>* sums) {
     if constexpr (Standard) {
-      Phase::finish(StandardGates<Isa>{}, units, sums);
+      Phase::finish(StandardGates<Isa>{{p.equations.cell_clip}}, units, sums);
     } else {
       run_any_gates<Phase>(p, units, sums);
     }

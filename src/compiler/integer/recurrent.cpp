@@ -75,6 +75,10 @@ std::optional<Values> layer_in_integers(Node& node, const Quantisation& output) 
   layer.params.hidden_multiplier =
       static_cast<int32_t>(std::llround(0x1p31 * hidden_state.scale / output.scale));
   layer.params.hidden_zero_point = output.zero_point;
+  if (op.equations.cell_clip > 0) {
+    layer.params.cell_limit = static_cast<int32_t>(
+        std::min<float>(std::ldexp(op.equations.cell_clip, op.equations.cell_bits), INT16_MAX));
+  }
 
   node.graph->origin = node.origin;
   const Quantisation cell_state = {DataType::int16, std::ldexp(1.0F, -op.equations.cell_bits)};

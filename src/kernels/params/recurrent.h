@@ -23,11 +23,13 @@ struct CellEquations {
   Activation output = {ActivationKind::tanh};
   /// Bounds the input of each gate and of the candidate; 0 for none.
   float clip = 0;
+  /// Bounds an LSTM's cell state, as TFLite does; 0 for none.
+  float cell_clip = 0;
   /// An LSTM's forget gate is one minus its input gate.
   bool input_forget = false;
   /// In integers, an LSTM's cell state has this many fraction bits. Negative to run in floats.
   int cell_bits = -1;
-  RUNNEL_FIELDS(cell, gate, candidate, output, clip, input_forget, cell_bits)
+  RUNNEL_FIELDS(cell, gate, candidate, output, clip, cell_clip, input_forget, cell_bits)
 };
 
 /// Weights are packed as [unit vector][depth][gate][lane], so that one tile holds every gate of the
@@ -92,9 +94,12 @@ struct IntegerRecurrentParams : RecurrentParams {
   /// From the hidden state to the int8 copy that is multiplied and output.
   int32_t hidden_multiplier = 0;
   int32_t hidden_zero_point = 0;
+  /// The largest magnitude of the cell state.
+  int32_t cell_limit = INT16_MAX;
   RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence, steps,
                 block_steps, batch, input_size, units, hidden_size, input_stride, mask_stride,
-                sequence_stride, state_stride, sum_shift, hidden_multiplier, hidden_zero_point)
+                sequence_stride, state_stride, sum_shift, hidden_multiplier, hidden_zero_point,
+                cell_limit)
 };
 
 namespace {
