@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/fail.h"
+#include "ops/core/history.h"
 #include "ops/lowering.h"
 #include "plan/placement.h"
 
@@ -47,7 +48,10 @@ std::shared_ptr<Plan> make_plan(Graph& graph, const std::map<std::string, std::s
            name_of(port.info.type), to_string(port.info.shape));
     }
     results.push_back(next);
-    destinations.push_back(lowering.temporary(next.type(), next.shape()));
+    const Value current = std::ranges::find(graph.inputs, port.info.name, &NamedValue::name)->value;
+    destinations.push_back(ops::is_left_in_place(next, current)
+                               ? lowering.view(current)
+                               : lowering.temporary(next.type(), next.shape()));
   }
   lowering.lower(results, destinations);
 
@@ -55,7 +59,7 @@ std::shared_ptr<Plan> make_plan(Graph& graph, const std::map<std::string, std::s
   for (size_t i = 0; i < plan->state.size(); ++i) {
     const View& next = destinations[plan->outputs.size() + i];
     const int current = plan->state[i].buffer;
-    if (!update_in_place(*plan, lifetimes, current, next.buffer)) {
+    if (next.buffer != current && !update_in_place(*plan, lifetimes, current, next.buffer)) {
       lowering.copy(next, dense_view(current, next.type, next.shape));
     }
   }

@@ -6,6 +6,7 @@
 #include "graph/fail.h"
 #include "ops/core/concat.h"
 #include "ops/core/constant.h"
+#include "ops/core/history.h"
 #include "ops/core/view.h"
 #include "ops/weight_cache.h"
 #include "plan/loops.h"
@@ -232,6 +233,7 @@ std::optional<int> Lowering::wanted_axis(Value value, int depth) const {
   const auto uses = uses_.find(value.id());
   if (uses == uses_.end() || depth == max_look_ahead) return {};
   Node& user = *uses->second.front().node;
+  if (user.as<ops::History>() != nullptr) return value.dim(1) > 1 ? 1 : 0;
   const bool keeps_axes = user.as<ops::Concat>() != nullptr;
   if (!keeps_axes && user.as<ops::Reshape>() == nullptr && user.as<ops::Transpose>() == nullptr)
     return {};

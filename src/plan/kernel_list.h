@@ -1,6 +1,7 @@
 // The one table of kernels, which the plan, the engine and the emitter are all built from.
 #pragma once
 
+#include "kernels/params/history.h"
 #include "kernels/params/integer.h"
 #include "kernels/params/map.h"
 #include "kernels/params/movement.h"
@@ -10,21 +11,22 @@
 #include "kernels/params/wide.h"
 
 /// X(function, parameters, header)
-#define RUNNEL_KERNELS(X)                       \
-  X(product, ProductParams, product)            \
-  X(recurrent, RecurrentParams, recurrent)      \
-  X(map, MapParams, map)                        \
-  X(copy, CopyParams, copy)                     \
-  X(normalise, NormaliseParams, normalise)      \
-  X(gather, GatherParams, index)                \
-  X(scatter, ScatterParams, index)              \
-  X(wide_map, WideMapParams, wide_map)          \
-  X(wide_reduce, WideReduceParams, wide_reduce) \
-  X(running_sum, RunningSumParams, wide_reduce) \
-  X(top_k, TopKParams, top_k) \
-  X(integer_product, IntegerProductParams, integer_product) \
+#define RUNNEL_KERNELS(X)                                         \
+  X(product, ProductParams, product)                              \
+  X(recurrent, RecurrentParams, recurrent)                        \
+  X(map, MapParams, map)                                          \
+  X(copy, CopyParams, copy)                                       \
+  X(history, HistoryParams, history)                              \
+  X(normalise, NormaliseParams, normalise)                        \
+  X(gather, GatherParams, index)                                  \
+  X(scatter, ScatterParams, index)                                \
+  X(wide_map, WideMapParams, wide_map)                            \
+  X(wide_reduce, WideReduceParams, wide_reduce)                   \
+  X(running_sum, RunningSumParams, wide_reduce)                   \
+  X(top_k, TopKParams, top_k)                                     \
+  X(integer_product, IntegerProductParams, integer_product)       \
   X(integer_recurrent, IntegerRecurrentParams, integer_recurrent) \
-  X(integer_map, IntegerMapParams, integer_map) \
+  X(integer_map, IntegerMapParams, integer_map)                   \
   X(integer_softmax, IntegerSoftmaxParams, integer_map)
 
 namespace runnel {
