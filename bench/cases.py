@@ -26,6 +26,7 @@ class Case:
     shapes: dict[str, list[int]]
     constants: dict[str, Any]
     state: dict[str, str]
+    stream_axis: dict[str, int]
 
     @property
     def name(self) -> str:
@@ -75,6 +76,7 @@ def load_case(folder: Path) -> Case:
         shapes=fields.get("shapes", {}),
         constants=fields.get("constants", {}),
         state=fields.get("state", {}),
+        stream_axis=fields.get("stream_axis", {}),
     )
 
 

@@ -11,6 +11,13 @@ void bind_descriptions(nanobind::module_& module);
 void bind_model(nanobind::module_& module);
 void bind_stream(nanobind::module_& module);
 
+template <class Work>
+auto without_gil(Work work) {
+  const nanobind::gil_scoped_release released;
+  return work();
+}
+
 nanobind::object to_python(Stream stream);
+nanobind::dict to_python(const std::map<std::string, Timing>& timing);
 
 }  // namespace runnel::python

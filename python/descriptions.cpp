@@ -1,3 +1,4 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -34,7 +35,19 @@ nb::str represent_layer(const Layer& layer) {
       .format(to_text(layer.name), to_text(layer.op), layer.kernel, to_string(layer.shape));
 }
 
+nb::str represent_timing(const Timing& timing) {
+  return nb::str("Timing(axis={}, delay={}, frames={}, owed={})")
+      .format(timing.axis, timing.delay, timing.frames, timing.owed);
+}
+
 }  // namespace
+
+nb::dict to_python(const std::map<std::string, Timing>& timing) {
+  nb::dict by_name;
+  for (const auto& [name, output] : timing)
+    by_name[to_text(name)] = nb::cast(output, nb::rv_policy::copy);
+  return by_name;
+}
 
 void bind_descriptions(nb::module_& module) {
   nb::class_<TensorInfo>(module, "TensorInfo", "An input or output of a model.")
@@ -42,6 +55,13 @@ void bind_descriptions(nb::module_& module) {
       .def_prop_ro("dtype", [](const TensorInfo& info) { return to_dtype(info.type); })
       .def_prop_ro("shape", declared_shape)
       .def("__repr__", represent_tensor);
+
+  nb::class_<Timing>(module, "Timing", "How a stream's output follows the offline one.")
+      .def_ro("axis", &Timing::axis)
+      .def_ro("delay", &Timing::delay)
+      .def_ro("frames", &Timing::frames)
+      .def_ro("owed", &Timing::owed)
+      .def("__repr__", represent_timing);
 
   nb::class_<Layer>(module, "Layer", "One kernel call, named after the node that it comes from.")
       .def_prop_ro("name", [](const Layer& layer) { return to_text(layer.name); })

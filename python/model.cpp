@@ -13,12 +13,6 @@
 namespace runnel::python {
 namespace {
 
-template <class Work>
-auto without_gil(Work work) {
-  const nb::gil_scoped_release released;
-  return work();
-}
-
 class PythonModel {
  public:
   explicit PythonModel(Model model)
@@ -71,6 +65,16 @@ void bind_model(nb::module_& module) {
       .def(
           "likely_state", [](Self self) { return to_text_dict(self.model().likely_state()); },
           "Input and output pairs that look like state.")
+      .def_prop_ro(
+          "timing", [](Self self) { return to_python(self.model().timing()); },
+          "With stream_axis: how each output of a stream follows the offline one.")
+      .def(
+          "step_onnx",
+          [](Self self) {
+            const auto file = without_gil([&] { return self.model().step_onnx(); });
+            return nb::bytes(file.data(), file.size());
+          },
+          "One step of the stream as an ONNX file, with its state as inputs and outputs.")
       .def("run", &PythonModel::run, nb::arg("inputs").none(),
            "Stateless: a dict of all inputs in, a dict of all outputs back.")
       .def(
@@ -79,7 +83,8 @@ void bind_model(nb::module_& module) {
           "A stream with its own state, which shares this model's weights.");
 
   module.def("load", load, nb::arg("model").none(), nb::arg("options"),
-             "Loads a model from a path or bytes. Options: shapes, constants, state, optimise.");
+             "Loads a model from a path or bytes. Options: shapes, constants, state, stream_axis, "
+             "chunk, optimise.");
 }
 
 }  // namespace runnel::python

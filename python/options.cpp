@@ -19,6 +19,7 @@ T expect(nb::handle value, std::string_view expected) {
 
 std::string to_name(nb::handle value) { return expect<std::string>(value, "a name"); }
 Shape to_shape(nb::handle value) { return expect<Shape>(value, "a sequence of integers"); }
+int to_axis(nb::handle value) { return expect<int>(value, "an axis"); }
 Tensor to_tensor(nb::handle value) { return Tensor(borrow_array(value).view); }
 
 template <class T>
@@ -39,10 +40,16 @@ void set_option(Options& options, std::string_view name, nb::handle value) {
     options.constants = to_map(value, to_tensor);
   } else if (name == "state") {
     options.state = to_map(value, to_name);
+  } else if (name == "stream_axis") {
+    options.stream_axis = to_map(value, to_axis);
+  } else if (name == "chunk") {
+    options.chunk = expect<int64_t>(value, "a number of frames");
   } else if (name == "optimise") {
     options.optimise = expect<bool>(value, "True or False");
   } else {
-    fail("there is no such option; the options are shapes, constants, state and optimise");
+    fail(
+        "there is no such option; the options are shapes, constants, state, stream_axis, chunk and "
+        "optimise");
   }
 }
 

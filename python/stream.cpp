@@ -51,6 +51,29 @@ class PythonStream {
     return outputs;
   }
 
+  nb::object run(nb::handle inputs, nb::handle initial_state, bool return_state) {
+    const Claim claim(busy_);
+    const nb::dict given = inputs_.checked(inputs);
+    Tensors arrays;
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+      arrays[stream_.inputs()[index].name] = Tensor(inputs_.read(given, index).view);
+    }
+    std::optional<Buffer> initial;
+    if (!initial_state.is_none()) initial.emplace(initial_state, "saved state");
+    std::vector<std::byte> saved;
+    const nb::dict outputs = outputs_of([&] {
+      return stream_.run(arrays, initial ? std::optional(initial->bytes()) : std::nullopt,
+                         return_state ? &saved : nullptr);
+    });
+    if (!return_state) return outputs;
+    return nb::make_tuple(outputs, nb::bytes(saved.data(), saved.size()));
+  }
+
+  nb::dict flush() {
+    const Claim claim(busy_);
+    return outputs_of([&] { return stream_.flush(); });
+  }
+
   void reset() {
     const Claim claim(busy_);
     stream_.reset();
@@ -78,6 +101,17 @@ class PythonStream {
   }
 
  private:
+  /// `work` gives every output, and runs without the GIL.
+  template <class Work>
+  nb::dict outputs_of(Work work) {
+    const Tensors tensors = without_gil(work);
+    nb::dict outputs;
+    for (size_t index = 0; index < outputs_.size(); ++index) {
+      outputs_.write(outputs, index, tensors.at(stream_.outputs()[index].name).view());
+    }
+    return outputs;
+  }
+
   Stream stream_;
   Ports inputs_;
   Ports outputs_;
@@ -95,6 +129,11 @@ void bind_stream(nb::module_& module) {
       .def_prop_ro("outputs", [](Self self) { return self.stream().outputs(); })
       .def("step", &PythonStream::step, nb::arg("inputs").none(),
            "Advances the state. Takes and returns dicts of the tensors that are not state.")
+      .def("run", &PythonStream::run, nb::arg("inputs").none(), nb::kw_only(),
+           nb::arg("initial_state") = nb::none(), nb::arg("return_state") = false,
+           "Steps through whole arrays, and joins the outputs. States are bytes, as from save.")
+      .def("flush", &PythonStream::flush,
+           "Ends the signal: returns the frames still owed, and resets.")
       .def("reset", &PythonStream::reset, "Returns to the initial state.")
       .def("save", &PythonStream::save, "The state, as bytes for restore.")
       .def("restore", &PythonStream::restore, nb::arg("saved").none(),

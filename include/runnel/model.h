@@ -13,8 +13,6 @@
 
 namespace runnel {
 
-using Tensors = std::map<std::string, Tensor>;
-
 struct Options {
   /// Fixes an input's shape. `run` needs none; `stream` needs every open dimension.
   std::map<std::string, Shape> shapes{};
@@ -23,6 +21,10 @@ struct Options {
   Tensors constants{};
   /// Input to output: a stream feeds that output back to that input, starting from zeros.
   std::map<std::string, std::string> state{};
+  /// Input to time axis: a stream takes `chunk` frames of these at each step, and keeps whatever
+  /// history the offline model needs. `shapes` and `run` still mean the offline model.
+  std::map<std::string, int> stream_axis{};
+  int64_t chunk = 1;
   /// False runs each operator on its own, with no fusion or cell recovery, to help find a fault.
   bool optimise = true;
 };
@@ -71,6 +73,10 @@ class Model {
 
   /// Throws if an input's shape is open, or if its value decides a shape and is not a constant.
   Stream stream() const;
+  /// By output, with `stream_axis`; otherwise empty. Throws as `stream` does.
+  const std::map<std::string, Timing>& timing() const;
+  /// One step of the stream as an ONNX file for any runtime, with its state as inputs and outputs.
+  std::vector<std::byte> step_onnx() const;
 
   /// For Runnel's own tools.
   const ConfiguredModel& configured() const noexcept;

@@ -87,6 +87,18 @@ typedef struct runnel_summary {
   size_t scratch_bytes;
 } runnel_summary;
 
+/* How an output of a model with a stream axis follows the offline one. Join its steps and its flush
+ * along `axis` and drop the first `delay` frames: the rest is the offline output. */
+typedef struct runnel_timing {
+  /* -1 for an output with no time axis, which after each step is the offline result so far. */
+  int axis;
+  int64_t delay;
+  /* In each step. */
+  int64_t frames;
+  /* The frames that a flush gives. */
+  int64_t owed;
+} runnel_timing;
+
 typedef struct runnel_options runnel_options;
 /* Immutable: any number of threads may use it. */
 typedef struct runnel_model runnel_model;
@@ -108,6 +120,8 @@ runnel_status runnel_options_set_constant(runnel_options* options, const char* i
                                           const runnel_tensor* value);
 runnel_status runnel_options_set_state(runnel_options* options, const char* input,
                                        const char* output);
+runnel_status runnel_options_set_stream_axis(runnel_options* options, const char* input, int axis);
+runnel_status runnel_options_set_chunk(runnel_options* options, int64_t chunk);
 runnel_status runnel_options_set_optimise(runnel_options* options, bool optimise);
 
 /* `options` may be NULL. Neither it nor `bytes` is needed afterwards. */
@@ -125,10 +139,16 @@ runnel_status runnel_model_metadata(const runnel_model* model, const runnel_pair
 /* Inputs (keys) and outputs (values) that look like state. */
 runnel_status runnel_model_likely_state(const runnel_model* model, const runnel_pair** pairs,
                                         size_t* count);
+/* With a stream axis. */
+runnel_status runnel_model_timing(const runnel_model* model, const char* output,
+                                  runnel_timing* timing);
+/* One step as an ONNX file. `size` gets the count of bytes. Pass a NULL `buffer` to learn it. */
+runnel_status runnel_model_step_onnx(const runnel_model* model, void* buffer, size_t capacity,
+                                     size_t* size);
 /* Stateless. `inputs` follow the order of runnel_model_inputs. */
 runnel_status runnel_model_run(const runnel_model* model, const runnel_tensor* inputs, size_t count,
                                runnel_results** results);
-/* In the order of runnel_model_outputs. */
+/* In the order of runnel_model_outputs, or of runnel_stream_outputs if they are a stream's. */
 runnel_status runnel_results_outputs(const runnel_results* results, const runnel_tensor** outputs,
                                      size_t* count);
 
@@ -150,6 +170,12 @@ runnel_status runnel_stream_set_input(runnel_stream* stream, const char* name,
 /* These two make no allocation, lock or system call. After a failed step, reset or restore. */
 runnel_status runnel_stream_step(runnel_stream* stream);
 runnel_status runnel_stream_reset(runnel_stream* stream);
+/* Steps through whole arrays from the current state, as runnel::Stream::run does. `inputs` follow
+ * the order of runnel_stream_inputs. */
+runnel_status runnel_stream_run(runnel_stream* stream, const runnel_tensor* inputs, size_t count,
+                                runnel_results** results);
+/* Ends the signal: gives the frames still owed, and resets. */
+runnel_status runnel_stream_flush(runnel_stream* stream, runnel_results** results);
 /* `size` gets the count of bytes. Pass a NULL `buffer` to learn it. */
 runnel_status runnel_stream_save(const runnel_stream* stream, void* buffer, size_t capacity,
                                  size_t* size);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,6 +12,21 @@
 #include "runnel/tensor.h"
 
 namespace runnel {
+
+using Tensors = std::map<std::string, Tensor>;
+
+/// How an output of a model with `stream_axis` follows the offline one. Join its steps and its
+/// flush along `axis` and drop the first `delay` frames: the rest is the offline output.
+struct Timing {
+  /// Empty for an output with no time axis, which after each step is the offline result so far.
+  std::optional<int> axis;
+  int64_t delay = 0;
+  /// In each step.
+  int64_t frames = 0;
+  /// The frames that a flush gives.
+  int64_t owed = 0;
+  bool operator==(const Timing&) const = default;
+};
 
 /// One kernel call, named after the node that it comes from.
 struct Layer {
@@ -70,6 +87,17 @@ class Stream {
   Status step() noexcept;
   /// Returns to the initial state, also with no allocation.
   void reset() noexcept;
+
+  /// Steps through whole arrays, from the current state or from a saved `initial_state`, and joins
+  /// each output's steps. With `stream_axis` that is along the time axes. Otherwise it is along an
+  /// extra first axis, and an input without that axis is the same at every step.
+  Tensors run(const Tensors& arrays, std::optional<std::span<const std::byte>> initial_state = {},
+              std::vector<std::byte>* final_state = nullptr);
+  /// Ends the signal: gives the frames still owed, and the last value of an output with no time
+  /// axis. Then resets.
+  Tensors flush();
+  /// As `Model::timing`.
+  const std::map<std::string, Timing>& timing() const noexcept;
 
   std::vector<std::byte> save() const;
   /// Throws, and changes nothing, if `saved` is damaged or comes from another model.

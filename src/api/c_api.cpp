@@ -2,6 +2,7 @@
 #include <cstring>
 #include <new>
 #include <optional>
+#include <variant>
 
 #include "compiler/configured_model.h"
 #include "graph/fail.h"
@@ -73,6 +74,10 @@ runnel_tensor_info to_c(const TensorInfo& info) {
   return {info.name.c_str(), to_c(info.type), info.shape.data(), info.shape.size(), info.has_rank};
 }
 
+runnel_tensor to_c(TensorView view) {
+  return {to_c(view.type), view.shape.data(), view.shape.size(), view.data};
+}
+
 runnel_pair to_c(const std::pair<const std::string, std::string>& pair) {
   return {pair.first.c_str(), pair.second.c_str()};
 }
@@ -105,6 +110,18 @@ void give_buffer(Bytes bytes, Pointer* data, size_t* size) {
   if (size != nullptr) *size = bytes.size();
 }
 
+/// With a null `buffer`, gives only the size.
+void copy_out(std::span<const std::byte> bytes, const char* what, void* buffer, size_t capacity,
+              size_t* size) {
+  REQUIRED(size);
+  if (buffer != nullptr) {
+    if (capacity < bytes.size())
+      fail("the {} needs {} bytes, not {}", what, bytes.size(), capacity);
+    std::memcpy(buffer, bytes.data(), bytes.size());
+  }
+  *size = bytes.size();
+}
+
 }  // namespace
 
 struct runnel_options {
@@ -121,7 +138,7 @@ struct runnel_model {
 };
 
 struct runnel_results {
-  Results results;
+  std::variant<Results, Tensors> elements;
   std::vector<runnel_tensor> outputs;
 };
 
@@ -140,6 +157,13 @@ template <class Source>
 void load(const Source& source, const runnel_options* options, runnel_model** model) {
   REQUIRED(model);
   *model = new runnel_model{Model::load(source, options ? options->options : Options{})};
+}
+
+runnel_results* results_of(const Stream& stream, Tensors tensors) {
+  std::vector<runnel_tensor> outputs;
+  for (const TensorInfo& output : stream.outputs())
+    outputs.push_back(to_c(tensors.at(output.name).view()));
+  return new runnel_results{std::move(tensors), std::move(outputs)};
 }
 
 }  // namespace
@@ -179,6 +203,14 @@ runnel_status runnel_options_set_state(runnel_options* options, const char* inpu
   return guarded([&] { REQUIRED(options)->options.state[REQUIRED(input)] = REQUIRED(output); });
 }
 
+runnel_status runnel_options_set_stream_axis(runnel_options* options, const char* input, int axis) {
+  return guarded([&] { REQUIRED(options)->options.stream_axis[REQUIRED(input)] = axis; });
+}
+
+runnel_status runnel_options_set_chunk(runnel_options* options, int64_t chunk) {
+  return guarded([&] { REQUIRED(options)->options.chunk = chunk; });
+}
+
 runnel_status runnel_options_set_optimise(runnel_options* options, bool optimise) {
   return guarded([&] { REQUIRED(options)->options.optimise = optimise; });
 }
@@ -213,6 +245,23 @@ runnel_status runnel_model_likely_state(const runnel_model* model, const runnel_
   return guarded([&] { give(REQUIRED(model)->likely_state, pairs, count); });
 }
 
+runnel_status runnel_model_timing(const runnel_model* model, const char* output,
+                                  runnel_timing* timing) {
+  return guarded([&] {
+    const std::map<std::string, Timing>& all = REQUIRED(model)->model.timing();
+    const auto found = all.find(REQUIRED(output));
+    if (found == all.end()) fail("\"{}\" is not an output of a model with a stream axis", output);
+    const auto& [axis, delay, frames, owed] = found->second;
+    *REQUIRED(timing) = {axis.value_or(-1), delay, frames, owed};
+  });
+}
+
+runnel_status runnel_model_step_onnx(const runnel_model* model, void* buffer, size_t capacity,
+                                     size_t* size) {
+  return guarded(
+      [&] { copy_out(REQUIRED(model)->model.step_onnx(), "file", buffer, capacity, size); });
+}
+
 runnel_status runnel_model_run(const runnel_model* model, const runnel_tensor* inputs, size_t count,
                                runnel_results** results) {
   return guarded([&] {
@@ -223,8 +272,7 @@ runnel_status runnel_model_run(const runnel_model* model, const runnel_tensor* i
     Results values = REQUIRED(model)->model.run_views(views);
     std::vector<runnel_tensor> outputs;
     for (size_t index = 0; index < model->outputs.size(); ++index) {
-      const TensorView view = values[index];
-      outputs.push_back({to_c(view.type), view.shape.data(), view.shape.size(), view.data});
+      outputs.push_back(to_c(values[index]));
     }
     *results = new runnel_results{std::move(values), std::move(outputs)};
   });
@@ -289,17 +337,33 @@ runnel_status runnel_stream_reset(runnel_stream* stream) {
   return guarded([&] { REQUIRED(stream)->stream.reset(); });
 }
 
+runnel_status runnel_stream_run(runnel_stream* stream, const runnel_tensor* inputs, size_t count,
+                                runnel_results** results) {
+  return guarded([&] {
+    REQUIRED(results);
+    Stream& self = REQUIRED(stream)->stream;
+    if (count != self.inputs().size())
+      fail("the stream has {} inputs, not {}", self.inputs().size(), count);
+    Tensors arrays;
+    for (size_t index = 0; index < count; ++index) {
+      arrays[self.inputs()[index].name] = Tensor(to_view(REQUIRED(inputs)[index]));
+    }
+    *results = results_of(self, self.run(arrays));
+  });
+}
+
+runnel_status runnel_stream_flush(runnel_stream* stream, runnel_results** results) {
+  return guarded([&] {
+    REQUIRED(results);
+    Stream& self = REQUIRED(stream)->stream;
+    *results = results_of(self, self.flush());
+  });
+}
+
 runnel_status runnel_stream_save(const runnel_stream* stream, void* buffer, size_t capacity,
                                  size_t* size) {
-  return guarded([&] {
-    REQUIRED(size);
-    const std::vector<std::byte> saved = REQUIRED(stream)->stream.save();
-    if (buffer != nullptr) {
-      if (capacity < saved.size()) fail("the state needs {} bytes, not {}", saved.size(), capacity);
-      std::memcpy(buffer, saved.data(), saved.size());
-    }
-    *size = saved.size();
-  });
+  return guarded(
+      [&] { copy_out(REQUIRED(stream)->stream.save(), "state", buffer, capacity, size); });
 }
 
 runnel_status runnel_stream_restore(runnel_stream* stream, const void* saved, size_t size) {

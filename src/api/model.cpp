@@ -16,7 +16,35 @@ namespace runnel {
 struct Model::Impl {
   Impl(SourceModel source, const Options& options)
       : model(std::move(source), options), outputs(model.outputs()) {
-    if (std::ranges::all_of(model.inputs(), is_fixed)) plan_ahead();
+    if (!options.stream_axis.empty()) {
+      plan_streamed();
+    } else if (std::ranges::all_of(model.inputs(), is_fixed)) {
+      plan_ahead();
+    }
+  }
+
+  void learn_outputs(const Graph& graph) {
+    std::ranges::transform(std::span(graph.outputs).first(outputs.size()), outputs.begin(),
+                           [](const NamedValue& output) {
+                             return TensorInfo{output.name, output.value.type(),
+                                               output.value.shape()};
+                           });
+  }
+
+  /// The offline plan waits for a run, which may never come.
+  void plan_streamed() {
+    if (!model.has_step_shapes()) return;
+    try {
+      if (std::ranges::all_of(model.inputs(), is_fixed)) {
+        learn_outputs(*model.graph(model.fixed_bindings()));
+      }
+      const streaming::StepGraph step = model.streamed_step();
+      timing = step.timing;
+      step_plan = model.plan(*step.graph, {}, target);
+    } catch (const ValuesNeeded&) {
+      // Asking for a stream will say which.
+      return;
+    }
   }
 
   /// Makes the plan that will most likely be used, so that a model's faults show when it is loaded.
@@ -28,11 +56,7 @@ struct Model::Impl {
         return;
       }
       const std::unique_ptr<Graph> graph = model.graph(model.fixed_bindings());
-      std::ranges::transform(std::span(graph->outputs).first(outputs.size()), outputs.begin(),
-                             [](const NamedValue& output) {
-                               return TensorInfo{output.name, output.value.type(),
-                                                 output.value.shape()};
-                             });
+      learn_outputs(*graph);
       step_plan = model.plan(*graph, model.options().state, target);
     } catch (const ValuesNeeded&) {
       // Each run brings the values that its plan needs.
@@ -46,6 +70,7 @@ struct Model::Impl {
   PlanCache plans{model, target};
   /// Null while a shape or a keyed input is open.
   std::shared_ptr<const Plan> step_plan;
+  streaming::StreamTiming timing;
 };
 
 Results::Results(std::shared_ptr<ExecutionPool> pool)
@@ -115,7 +140,15 @@ Results Model::run_views(std::span<const TensorView> views) const {
 Stream Model::stream() const {
   // With no plan, this throws the reason.
   if (!impl_->step_plan) impl_->model.step_graph();
-  return Stream(std::make_unique<Stream::Impl>(impl_->step_plan, impl_->model.identity()));
+  auto stream = std::make_unique<Stream::Impl>(impl_->step_plan, impl_->model.identity());
+  stream->time_axes = impl_->model.options().stream_axis;
+  stream->timing = impl_->timing;
+  return Stream(std::move(stream));
+}
+
+const std::map<std::string, Timing>& Model::timing() const {
+  if (!impl_->step_plan && !impl_->model.options().stream_axis.empty()) impl_->model.step_graph();
+  return impl_->timing.outputs;
 }
 
 const char* instruction_set() { return host_target().name; }

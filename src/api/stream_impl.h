@@ -3,6 +3,7 @@
 #include "engine/execution.h"
 #include "graph/digest.h"
 #include "runnel/stream.h"
+#include "streaming/convert.h"
 
 namespace runnel {
 
@@ -13,6 +14,9 @@ struct Stream::Impl {
   /// ConfiguredModel::identity.
   Digest identity;
   std::vector<TensorInfo> inputs, outputs;
+  /// Both are empty without `stream_axis`.
+  std::map<std::string, int> time_axes;
+  streaming::StreamTiming timing;
 };
 
 }  // namespace runnel

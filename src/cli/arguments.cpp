@@ -27,7 +27,7 @@ std::optional<std::vector<T>> parse_list(std::string_view text) {
 
 std::optional<Shape> parse_shape(std::string_view text) {
   auto shape = parse_list<int64_t>(text);
-  if (shape && std::ranges::any_of(*shape, [](int64_t size) { return size < 0; })) shape.reset();
+  if (shape && std::ranges::any_of(*shape, [](int64_t size) { return size < -1; })) shape.reset();
   return shape;
 }
 
@@ -42,6 +42,11 @@ std::optional<Tensor> parse_constant(std::string_view text) {
   if (text == "true" || text == "false") return Tensor::scalar(text == "true");
   if (auto integers = parse_numbers<int64_t>(text)) return integers;
   return parse_numbers<double>(text);
+}
+
+std::optional<int> parse_axis(std::string_view text) {
+  const auto axes = parse_list<int>(text);
+  return axes && axes->size() == 1 ? std::optional(axes->front()) : std::nullopt;
 }
 
 std::optional<std::string> parse_name(std::string_view text) {
@@ -72,6 +77,8 @@ Options to_options(const ModelArguments& arguments) {
       .shapes = parse_pairs(arguments.shapes, "--shape", parse_shape, "NAME=SIZE,SIZE,..."),
       .constants = parse_pairs(arguments.constants, "--const", parse_constant, "NAME=NUMBER,..."),
       .state = parse_pairs(arguments.state, "--state", parse_name, "INPUT=OUTPUT"),
+      .stream_axis = parse_pairs(arguments.stream_axes, "--stream-axis", parse_axis, "NAME=AXIS"),
+      .chunk = arguments.chunk,
       .optimise = !arguments.no_optimise,
   };
 }

@@ -21,6 +21,8 @@ struct ModelArguments {
   std::vector<std::string> shapes;
   std::vector<std::string> constants;
   std::vector<std::string> state;
+  std::vector<std::string> stream_axes;
+  int64_t chunk = 1;
   bool no_optimise = false;
   bool json = false;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/inputs.h"
 #include "compiler/configured_model.h"
 #include "graph/fail.h"
 
@@ -12,9 +13,11 @@ namespace runnel::cli {
 Shapes assume_shapes(const Model& model, const Options& options) {
   Shapes assumed;
   for (const TensorInfo& input : model.inputs()) {
-    if (!input.has_rank || is_fixed(input) || options.shapes.contains(input.name)) continue;
+    const bool is_open = !is_fixed(model.configured().without_time(input));
+    if (!input.has_rank || !is_open || options.shapes.contains(input.name)) continue;
     Shape& shape = assumed[input.name] = input.shape;
     std::ranges::replace(shape, -1, 1);
+    shape = with_model_time(model, input.name, shape);
   }
   return assumed;
 }

@@ -54,31 +54,82 @@ int64_t advance_all(std::vector<Feed>& feeds, int64_t hop) {
   return static_cast<int64_t>(longest);
 }
 
+/// Cuts an output into its frames, and drops those of its delay.
+class Collector {
+ public:
+  Collector(const Stream& stream, Recording& recording) : recording_(recording) {
+    const size_t index = find_named(stream.outputs(), recording.name(), "output");
+    const TensorInfo& output = stream.outputs()[index];
+    step_ = {output.type, output.shape, stream.output_bytes(index).data()};
+    if (!stream.timing().empty()) timing_ = stream.timing().at(output.name);
+  }
+
+  void add_step() { add(step_); }
+  void add_flush(const Tensors& owed) {
+    if (timing_.axis) add(owed.at(recording_.name()).view());
+  }
+
+ private:
+  void add(TensorView frames) {
+    const int axis = timing_.axis.value_or(0);
+    const int64_t length = timing_.axis ? frames.shape[axis] : 1;
+    const int64_t runs = element_count(frames.shape.first(axis));
+    const size_t run_bytes =
+        element_count(frames.shape.subspan(timing_.axis ? axis + 1 : 0)) * size_of(frames.type);
+    frame_.resize(runs * run_bytes);
+    for (int64_t frame = 0; frame < length; ++frame) {
+      if (seen_++ < timing_.delay) continue;
+      for (int64_t run = 0; run < runs; ++run) {
+        std::copy_n(static_cast<const std::byte*>(frames.data) + (run * length + frame) * run_bytes,
+                    run_bytes, frame_.data() + run * run_bytes);
+      }
+      recording_.add_frame(frame_);
+    }
+  }
+
+  Recording& recording_;
+  TensorView step_;
+  Timing timing_;
+  int64_t seen_ = 0;
+  std::vector<std::byte> frame_;
+};
+
 }  // namespace
+
+TensorInfo frame_info(const Stream& stream, TensorInfo output) {
+  if (stream.timing().empty()) return output;
+  if (const auto axis = stream.timing().at(output.name).axis)
+    output.shape.erase(output.shape.begin() + *axis);
+  return output;
+}
 
 AudioRun run_audio(Stream& stream, const Inputs& inputs, Framing framing, Recordings& outputs) {
   using Clock = std::chrono::steady_clock;
   set_inputs(stream, inputs.arrays);
   std::vector<Feed> feeds = open_feeds(stream, inputs, framing);
-  std::vector<std::span<const std::byte>> buffers;
-  for (const Recording& output : outputs) {
-    buffers.push_back(stream.output_bytes(find_named(stream.outputs(), output.name(), "output")));
-  }
+  std::vector<Collector> collectors;
+  for (Recording& output : outputs) collectors.emplace_back(stream, output);
 
-  AudioRun run{.rate = framing.rate.value(), .hop = framing.hop.value()};
+  AudioRun run{.rate = framing.rate.value(),
+               .hop = framing.hop.value(),
+               .is_joined = !stream.timing().empty()};
   std::chrono::duration<double, std::micro> stepping{};
   while (const int64_t fresh = advance_all(feeds, run.hop)) {
     const auto start = Clock::now();
     const Status status = stream.step();
     stepping += Clock::now() - start;
     if (status != Status::ok) fail("frame {}: {}", run.frames, describe(status));
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      outputs[index].add_frame(buffers[index]);
-    }
+    for (Collector& collector : collectors) collector.add_step();
     run.samples += fresh;
     ++run.frames;
   }
   if (run.frames == 0) fail("the audio is shorter than one sample at {} Hz", run.rate);
+  if (run.is_joined) {
+    const Timing& first = stream.timing().at(outputs.front().name());
+    run.surplus = first.owed - first.delay;
+  }
+  const Tensors owed = stream.flush();
+  for (Collector& collector : collectors) collector.add_flush(owed);
   run.microseconds_per_frame = stepping.count() / static_cast<double>(run.frames);
   return run;
 }

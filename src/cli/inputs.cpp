@@ -95,8 +95,18 @@ Inputs read_inputs(const std::vector<std::string>& arguments, const Model& model
   return reader.finish();
 }
 
-void fix_shapes(Options& options, const Tensors& arrays) {
-  for (const auto& [name, array] : arrays) options.shapes.emplace(name, array.shape());
+void fix_shapes(Options& options, const Model& model, const Tensors& arrays) {
+  for (const auto& [name, array] : arrays) {
+    options.shapes.emplace(name, with_model_time(model, name, array.shape()));
+  }
+}
+
+Shape with_model_time(const Model& model, const std::string& input, Shape shape) {
+  const std::map<std::string, int>& axes = model.configured().options().stream_axis;
+  const Shape& own = model.inputs()[find_named(model.inputs(), input, "input")].shape;
+  if (axes.contains(input) && shape.size() == own.size())
+    shape[axes.at(input)] = own[axes.at(input)];
+  return shape;
 }
 
 void set_inputs(Stream& stream, const Tensors& arrays) {

@@ -23,7 +23,9 @@ Inputs read_inputs(const std::vector<std::string>& arguments, const Model& model
                    const Options& options);
 
 /// Lets the arrays fix the shapes that the options leave open.
-void fix_shapes(Options& options, const Tensors& arrays);
+void fix_shapes(Options& options, const Model& model, const Tensors& arrays);
+/// The shape with the model's own length along the input's stream axis, which data does not set.
+Shape with_model_time(const Model& model, const std::string& input, Shape shape);
 
 /// Copies each array into the stream's input of that name.
 void set_inputs(Stream& stream, const Tensors& arrays);

@@ -39,6 +39,10 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* job, ModelArg
   add_repeated(command, "--const", "NAME=16000", arguments.constants, "Fix an input's value");
   add_repeated(command, "--state", "INPUT=OUTPUT", arguments.state,
                "Feed an output back to an input, from zeros");
+  add_repeated(command, "--stream-axis", "NAME=2", arguments.stream_axes,
+               "Stream an offline model along this axis of an input");
+  command.add_option("--chunk", arguments.chunk, "Frames per step along it (default: 1)")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max(), "POSITIVE"));
   command.add_flag("--no-optimise", arguments.no_optimise, "Run each operator on its own");
   command.add_flag("--json", arguments.json, "Print JSON");
   return command;
@@ -72,6 +76,15 @@ void add_bench(CLI::App& app, BenchArguments& arguments) {
   command.callback([&arguments] { bench(arguments); });
 }
 
+void add_export(CLI::App& app, ExportArguments& arguments) {
+  CLI::App& command =
+      add_command(app, "export", "Save one step of a streamed model as ONNX", arguments);
+  command.add_option("-o,--output", arguments.output, "The .onnx file to write")
+      ->required()
+      ->type_name("FILE");
+  command.callback([&arguments] { export_step(arguments); });
+}
+
 void dispatch(int argc, char** argv) {
   CLI::App app("Runs small streaming recurrent networks.", "runnel");
   app.set_version_flag("--version", fmt::format("runnel {}", version()));
@@ -79,12 +92,15 @@ void dispatch(int argc, char** argv) {
   RunArguments run_arguments;
   ModelArguments inspect_arguments;
   BenchArguments bench_arguments;
+  ExportArguments export_arguments;
   add_run(app, run_arguments);
   add_inspect(app, inspect_arguments);
   add_bench(app, bench_arguments);
+  add_export(app, export_arguments);
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw UsageError("name a command: run, inspect or bench");
+    if (app.get_subcommands().empty())
+      throw UsageError("name a command: run, inspect, bench or export");
   } catch (const CLI::Success& request) {
     app.exit(request);
   } catch (const CLI::ParseError& error) {

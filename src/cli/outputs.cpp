@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/arguments.h"
 #include "cli/formats/audio.h"
 #include "cli/formats/json.h"
@@ -21,11 +23,11 @@ void write_samples(const std::filesystem::path& path, const Outputs& outputs,
                    std::optional<int> rate) {
   const Recording& samples = outputs.recordings.front();
   if (const auto& audio = outputs.audio) {
-    if (samples.size() != audio->frames * audio->hop) {
+    if (samples.size() != std::max<int64_t>(audio->frames * audio->hop + audio->surplus, 0)) {
       fail("output \"{}\" is not audio: it has {} values for each hop of {} samples",
            samples.name(), samples.size() / audio->frames, audio->hop);
     }
-    write_wav(path, samples, audio->rate, audio->samples);
+    write_wav(path, samples, audio->rate, std::max<int64_t>(audio->samples + audio->surplus, 0));
   } else if (rate) {
     write_wav(path, samples, *rate, samples.size());
   } else {
@@ -98,7 +100,7 @@ void write_outputs(const std::filesystem::path& path, const Outputs& outputs,
 }
 
 void print_outputs(const Outputs& outputs) {
-  if (outputs.audio) {
+  if (outputs.audio && !outputs.audio->is_joined) {
     print_frames(outputs.recordings, *outputs.audio);
     return;
   }

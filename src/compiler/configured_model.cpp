@@ -10,8 +10,11 @@ namespace runnel {
 namespace {
 
 /// A length that the file fixes may be changed too; the nodes decide whether the model allows it.
-void fix_shape(TensorInfo& input, const Shape& shape) {
-  located([&] { return fmt::format("input \"{}\"", input.name); }, [&] { element_count(shape); });
+/// That of a streamed input may be left open.
+void fix_shape(TensorInfo& input, const Shape& shape, bool is_streamed) {
+  Shape known = shape;
+  if (is_streamed) std::erase(known, -1);
+  located([&] { return fmt::format("input \"{}\"", input.name); }, [&] { element_count(known); });
   if (input.has_rank && shape.size() != input.shape.size()) {
     fail("input \"{}\" has shape {}, so {} has the wrong number of axes", input.name,
          to_string(input.shape), to_string(shape));
@@ -73,7 +76,8 @@ ConfiguredModel::ConfiguredModel(SourceModel source, Options options)
   check_supported(source_.graph);
   inputs_.resize(inputs_.size() - source_.variables.size());
   for (const auto& [name, shape] : options_.shapes)
-    fix_shape(inputs_[find_named(inputs_, name, "input")], shape);
+    fix_shape(inputs_[find_named(inputs_, name, "input")], shape,
+              options_.stream_axis.contains(name));
   for (auto& [name, value] : options_.constants)
     value = as_constant(inputs_[find_named(inputs_, name, "input")], value);
   for (const auto& [input, output] : options_.state) {
@@ -86,6 +90,7 @@ ConfiguredModel::ConfiguredModel(SourceModel source, Options options)
                 [&](const TensorInfo& input) { return options_.constants.contains(input.name); });
   for (const SourceVariable& variable : source_.variables)
     options_.state[variable.input] = variable.output;
+  check_stream_options();
 }
 
 std::vector<TensorInfo> ConfiguredModel::outputs() const {
@@ -99,21 +104,28 @@ Digest ConfiguredModel::identity() const {
     digest = combine(combine(digest, digest_of(name)), digest_of(value));
   for (const auto& [input, output] : options_.state)
     digest = combine(combine(digest, digest_of(input)), digest_of(output));
+  for (const auto& [input, axis] : options_.stream_axis)
+    digest = combine(digest, digest_of(fmt::format("{} {} {}", input, axis, options_.chunk)));
   return digest;
 }
 
-std::vector<InputBinding> ConfiguredModel::fixed_bindings() const {
-  std::vector<InputBinding> bindings;
+void ConfiguredModel::check_fixed(bool needs_time) const {
   std::string open;
   for (const TensorInfo& input : inputs_) {
-    if (!is_fixed(input)) {
+    if (!is_fixed(needs_time ? input : without_time(input))) {
       open += fmt::format("{}input \"{}\" has {}", open.empty() ? "" : ", ", input.name,
                           input.has_rank ? "shape " + to_string(input.shape) : "no stated shape");
     }
-    bindings.push_back({input.shape, {}, options_.state.contains(input.name)});
   }
   if (!open.empty())
     fail("a stream needs fixed shapes, but {}; set them with shapes (--shape)", open);
+}
+
+std::vector<InputBinding> ConfiguredModel::fixed_bindings() const {
+  check_fixed(true);
+  std::vector<InputBinding> bindings;
+  for (const TensorInfo& input : inputs_)
+    bindings.push_back({input.shape, {}, options_.state.contains(input.name)});
   return bindings;
 }
 
@@ -148,7 +160,8 @@ std::unique_ptr<Graph> ConfiguredModel::graph(const std::vector<InputBinding>& b
 
 std::unique_ptr<Graph> ConfiguredModel::step_graph() const {
   try {
-    return graph(fixed_bindings());
+    check_fixed(false);
+    return options_.stream_axis.empty() ? graph(fixed_bindings()) : streamed_step().graph;
   } catch (const ValuesNeeded& needed) {
     fail(
         "the value of input \"{}\" decides a shape or a branch, so a stream needs it fixed; set it "
@@ -160,9 +173,10 @@ std::unique_ptr<Graph> ConfiguredModel::step_graph() const {
 std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
                                                   const std::map<std::string, std::string>& state,
                                                   const Target& target) const {
-  if (options_.optimise) fuse(graph, state);
+  const std::map<std::string, std::string> all_state = step_state(graph, state);
+  if (options_.optimise) fuse(graph, all_state);
   const std::scoped_lock lock(weights_mutex_);
-  const std::shared_ptr<Plan> plan = make_plan(graph, state, target, weights_);
+  const std::shared_ptr<Plan> plan = make_plan(graph, all_state, target, weights_);
   for (Port& port : plan->state) {
     const auto found = std::ranges::find(source_.variables, port.info.name, &SourceVariable::input);
     const auto is_set = [](std::byte each) { return each != std::byte{0}; };

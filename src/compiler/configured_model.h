@@ -9,6 +9,7 @@
 #include "ops/weight_cache.h"
 #include "plan/plan.h"
 #include "runnel/model.h"
+#include "streaming/make_step.h"
 
 namespace runnel {
 
@@ -24,7 +25,8 @@ class ConfiguredModel {
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   /// The source's, without the variables.
   std::vector<TensorInfo> outputs() const;
-  /// Of the file, the constants and the state pairs: what gives a saved state its meaning.
+  /// Of the file, the constants, the state pairs and the streaming: what gives a saved state its
+  /// meaning.
   Digest identity() const;
 
   /// One for each of `inputs()`; throws if a shape is open.
@@ -36,12 +38,26 @@ class ConfiguredModel {
                                Variables variables = Variables::carried) const;
   /// The graph of a stream's step. Throws if it depends on an open shape or on an input's value.
   std::unique_ptr<Graph> step_graph() const;
+  /// With length 1 along its stream axis, if it has one.
+  TensorInfo without_time(TensorInfo input) const;
+  /// Whether every dimension that a step needs is fixed. A stream axis may stay open.
+  bool has_step_shapes() const;
+  /// With `stream_axis` and such shapes: the step and its timing. May throw ValuesNeeded.
+  streaming::StepGraph streamed_step(bool has_rings = true) const;
 
-  /// Consumes the graph. Plans for one target share their weights.
+  /// Consumes the graph. Plans for one target share their weights. With `stream_axis`, a step's
+  /// state is what streaming added to it, whatever `state` says.
   std::shared_ptr<const Plan> plan(Graph& graph, const std::map<std::string, std::string>& state,
                                    const Target& target) const;
 
  private:
+  void check_stream_options();
+  /// `state`, or for a streamed step the pairs that streaming has put in their place.
+  std::map<std::string, std::string> step_state(
+      const Graph& graph, const std::map<std::string, std::string>& state) const;
+  void check_fixed(bool needs_time) const;
+  std::unique_ptr<Graph> offline_graph(const streaming::Lengths& lengths) const;
+
   SourceModel source_;
   Options options_;
   std::vector<TensorInfo> inputs_;

@@ -90,7 +90,7 @@ Measurement measure(const BenchArguments& arguments) {
   const Model model = Model::load(arguments.model, options);
   const Inputs inputs = read_inputs(arguments.inputs, model, options);
   if (!inputs.audio.empty()) throw UsageError("bench takes .npy, .npz and .pb inputs");
-  fix_shapes(options, inputs.arrays);
+  fix_shapes(options, model, inputs.arrays);
 
   Measurement result{assume_shapes(model, options)};
   const auto start = Clock::now();

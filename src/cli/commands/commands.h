@@ -25,7 +25,12 @@ struct BenchArguments : ModelArguments {
   bool profile = false;
 };
 
+struct ExportArguments : ModelArguments {
+  std::filesystem::path output;
+};
+
 void run(const RunArguments& arguments);
+void export_step(const ExportArguments& arguments);
 void inspect(const ModelArguments& arguments);
 void bench(const BenchArguments& arguments);
 

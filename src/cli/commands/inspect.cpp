@@ -6,6 +6,7 @@
 #include "cli/commands/commands.h"
 #include "cli/layers.h"
 #include "cli/table.h"
+#include "cli/timing.h"
 #include "compiler/configured_model.h"
 
 namespace runnel::cli {
@@ -15,6 +16,7 @@ struct Inspection {
   Model model;
   Shapes assumed;
   std::optional<Summary> summary;
+  std::map<std::string, Timing> timing;
   std::string why_no_summary;
 };
 
@@ -28,7 +30,9 @@ Inspection examine(const ModelArguments& arguments) {
   Inspection found{Model::load(arguments.model, options)};
   found.assumed = assume_shapes(found.model, options);
   try {
-    found.summary = open_stream(arguments.model, options, found.assumed).summary();
+    const Stream stream = open_stream(arguments.model, options, found.assumed);
+    found.summary = stream.summary();
+    found.timing = stream.timing();
   } catch (const UnsupportedError&) {
     throw;
   } catch (const Error& error) {
@@ -82,6 +86,7 @@ void report_json(const Inspection& found) {
                  {"likely_state", found.model.likely_state()},
                  {"metadata", found.model.metadata()},
                  {"assumed_shapes", found.assumed}};
+  if (!found.timing.empty()) report["timing"] = timing_json(found.timing);
   if (const auto& summary = found.summary) {
     report["layers"] = Json::array();
     for (const Layer& layer : summary->layers) report["layers"].push_back(layer_json(layer));
@@ -141,6 +146,9 @@ void report_text(const Inspection& found) {
   }
   if (!found.assumed.empty()) fmt::print("{}:\n", printable(describe_assumed(found.assumed)));
   print_summary(*found.summary);
+  if (found.timing.empty()) return;
+  fmt::print("\n");
+  print_timing(found.timing);
 }
 
 }  // namespace

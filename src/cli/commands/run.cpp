@@ -4,6 +4,7 @@
 #include "cli/formats/json.h"
 #include "cli/outputs.h"
 #include "cli/table.h"
+#include "cli/timing.h"
 #include "compiler/configured_model.h"
 
 namespace runnel::cli {
@@ -28,20 +29,14 @@ void check_complete(const Model& model, const Options& options, const Inputs& in
       fail("input \"{0}\" is missing; give -i {0}=FILE, --const {0}=VALUE or --state {0}=OUTPUT",
            name);
     }
-    if (!is_fixed(input)) {
+    if (!is_fixed(model.configured().without_time(input))) {
       fail("input \"{0}\" has the open shape {1}; fix it with --shape {0}=SIZE,SIZE,...", name,
            to_string(input.shape));
     }
   }
 }
 
-Outputs run_once(const Model& model, Tensors arrays, const RunArguments& arguments) {
-  if (arguments.hop) throw UsageError("--hop needs an audio input");
-  const std::vector<TensorInfo> selected = select(model.outputs(), arguments);
-  for (const TensorInfo& input : model.inputs()) {
-    if (!arrays.contains(input.name)) arrays[input.name] = Tensor(input.type, input.shape);
-  }
-  const Tensors results = model.run(arrays);
+Outputs whole_outputs(const std::vector<TensorInfo>& selected, const Tensors& results) {
   Outputs outputs;
   for (const TensorInfo& output : selected) {
     outputs.recordings.emplace_back(output.name, results.at(output.name));
@@ -49,12 +44,21 @@ Outputs run_once(const Model& model, Tensors arrays, const RunArguments& argumen
   return outputs;
 }
 
+Outputs run_once(const Model& model, Tensors arrays, const RunArguments& arguments) {
+  const std::vector<TensorInfo> selected = select(model.outputs(), arguments);
+  for (const TensorInfo& input : model.inputs()) {
+    if (!arrays.contains(input.name)) arrays[input.name] = Tensor(input.type, input.shape);
+  }
+  return whole_outputs(selected, model.run(arrays));
+}
+
 Outputs run_frames(const Model& model, const Inputs& inputs, const RunArguments& arguments) {
   Stream stream = model.stream();
+  const std::vector<TensorInfo> selected = select(stream.outputs(), arguments);
+  if (inputs.audio.empty()) return whole_outputs(selected, run_to_end(stream, inputs.arrays));
   Outputs outputs;
-  for (const TensorInfo& output : select(stream.outputs(), arguments)) {
-    outputs.recordings.emplace_back(output);
-  }
+  for (const TensorInfo& output : selected)
+    outputs.recordings.emplace_back(frame_info(stream, output));
   outputs.audio = run_audio(stream, inputs, {arguments.rate, arguments.hop}, outputs.recordings);
   return outputs;
 }
@@ -63,9 +67,12 @@ Outputs compute(const RunArguments& arguments, Options options) {
   Model model = Model::load(arguments.model, options);
   const Inputs inputs = read_inputs(arguments.inputs, model, options);
   check_complete(model, options, inputs);
-  if (inputs.audio.empty()) return run_once(model, inputs.arrays, arguments);
+  const bool is_streamed = !options.stream_axis.empty();
+  if (arguments.hop && inputs.audio.empty()) throw UsageError("--hop needs an audio input");
+  if (arguments.hop && is_streamed) throw UsageError("with --stream-axis, the hop is the --chunk");
+  if (inputs.audio.empty() && !is_streamed) return run_once(model, inputs.arrays, arguments);
   if (!inputs.arrays.empty()) {
-    fix_shapes(options, inputs.arrays);
+    fix_shapes(options, model, inputs.arrays);
     model = Model::load(arguments.model, options);
   }
   return run_frames(model, inputs, arguments);

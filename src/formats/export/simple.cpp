@@ -9,6 +9,7 @@
 #include "ops/core/elementwise.h"
 #include "ops/core/index.h"
 #include "ops/core/normalise.h"
+#include "ops/core/quantise.h"
 #include "ops/core/reduce.h"
 #include "ops/core/view.h"
 
@@ -74,6 +75,8 @@ std::string write_single(Exporter& out, Node& node) {
   if (const auto* op = node.as<Unfold>()) return write_unfold(out, *op, y);
   if (const auto* op = node.as<Normalise>()) return write_normalise(out, *op, x);
   if (const auto* op = node.as<Scatter>()) return write_scatter(out, *op, node.inputs);
+  if (const auto* op = dynamic_cast<const Conversion*>(node.op.get()))
+    return out.name_of(op->in_floats(x));
 
   Names inputs;
   for (const Value input : node.inputs) inputs.push_back(out.name_of(input));

@@ -1,0 +1,28 @@
+#include "cli/commands/commands.h"
+#include "cli/files.h"
+#include "cli/formats/json.h"
+#include "cli/table.h"
+#include "cli/timing.h"
+
+namespace runnel::cli {
+
+void export_step(const ExportArguments& arguments) {
+  const Model model = Model::load(arguments.model, to_options(arguments));
+  const std::vector<std::byte> bytes = model.step_onnx();
+  in_file(arguments.output, [&] {
+    replace_file(arguments.output, [&](const std::filesystem::path& partial) {
+      const File file = open_file(partial, "wb");
+      write_bytes(file.get(), bytes);
+      flush(file.get());
+    });
+  });
+  if (arguments.json) {
+    print_json({{"file", arguments.output.string()}, {"timing", timing_json(model.timing())}});
+    return;
+  }
+  print_timing(model.timing());
+  fmt::print("wrote one step to {}; feed each output NAME.next back to the input NAME\n",
+             printable(arguments.output.string()));
+}
+
+}  // namespace runnel::cli
