@@ -35,6 +35,13 @@ RUNNEL_INLINE IntVector<Isa> multiply_high(IntVector<Isa> a, IntVector<Isa> b) {
   }
 }
 
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> multiply_low(IntVector<Isa> a, IntVector<Isa> b) {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops a dependent size from an alias.
+  typedef uint32_t Wrapping __attribute__((vector_size(sizeof(IntVector<Isa>))));
+  return reinterpret<IntVector<Isa>>(reinterpret<Wrapping>(a) * reinterpret<Wrapping>(b));
+}
+
 /// Wraps, where C++17 leaves a negative scalar undefined.
 template <class Isa, class Count>
 RUNNEL_INLINE IntVector<Isa> shift_left(IntVector<Isa> x, Count count) {
@@ -65,7 +72,17 @@ struct Rescaler {
     return of(splat_int<Isa>(rescale.multiplier), splat_int<Isa>(rescale.shifts));
   }
   RUNNEL_INLINE Int operator()(Int x) const {
-    const Int product = multiply_high<Isa>(shift_left<Isa>(x, left), multiplier);
+    return shifted(multiply_high<Isa>(shift_left<Isa>(x, left), multiplier));
+  }
+  /// The exact product, with halves rounded away from zero.
+  RUNNEL_INLINE Int rounded_once(Int x) const {
+    const Int sign = x >> 31;
+    const Int size = shift_left<Isa>((x ^ sign) - sign, left);
+    // Bit 30 of the product is what the multiply rounded up by. With no shift, that is the rounding.
+    const Int rounding = (multiply_low<Isa>(size, multiplier) >> 30) & mask & 1;
+    return (shifted(multiply_high<Isa>(size, multiplier) - rounding) ^ sign) - sign;
+  }
+  RUNNEL_INLINE Int shifted(Int product) const {
     const Int threshold = (mask >> 1) - (product >> 31);
     return (product >> right) - ((threshold - (product & mask)) >> 31);
   }

@@ -38,13 +38,16 @@ RUNNEL_INLINE void finish_integer_sums(const Params& p, IntVector<Isa> (&sums)[R
   const int32_t low = static_cast<int32_t>(p.low) - zero_point;
   const int32_t high = static_cast<int32_t>(p.high) - zero_point;
   const bool varies_by_row = p.rows.stride[IntegerProductParams::multiplier] != 0;
+  const bool rounds_once = p.rounds_once;
   Rescaler<Isa> rescale = {};
   for_each_sum<Vectors, Rows>([&](int v, int r) RUNNEL_INLINE_LAMBDA {
     if (r == 0 || __builtin_expect(varies_by_row, 0)) {
       rescale = Rescaler<Isa>::of(channel_values<Isa>(p, at, IntegerProductParams::multiplier, r, v),
                                   channel_values<Isa>(p, at, IntegerProductParams::shifts, r, v));
     }
-    put(Type::i8, r, v, clamp_ints<Isa>(rescale(sums[r][v]), low, high) + zero_point);
+    const IntVector<Isa> steps =
+        __builtin_expect(rounds_once, 0) ? rescale.rounded_once(sums[r][v]) : rescale(sums[r][v]);
+    put(Type::i8, r, v, clamp_ints<Isa>(steps, low, high) + zero_point);
   });
 }
 

@@ -125,8 +125,12 @@ std::optional<Value> product_in_integers(Value x, const Request& request) {
                           : zero(x.graph());
   if (!start) return {};
   const std::vector<double> factors = evaluate_numbers(sum_scales / request.form.scale);
-  return product->sums(
-      *start, rescaling_by(x.graph(), sum_scales.shape(), factors, request.within(low, high)));
+  Rescaling rescaling =
+      rescaling_by(x.graph(), sum_scales.shape(), factors, request.within(low, high));
+  // LiteRT's reference kernels round a dense layer once, and a convolution twice.
+  const Origin* origin = x.node().origin.get();
+  rescaling.rounds_once = origin != nullptr && (origin->op == "Gemm" || origin->op == "MatMul");
+  return product->sums(*start, rescaling);
 }
 
 std::optional<Value> product_of_bytes(Value x) {

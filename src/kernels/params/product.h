@@ -59,8 +59,11 @@ struct IntegerProductParams : ProductParams {
 
   bool rescales = true;
   int32_t zero_point = 0;
+  /// In place of a Rescale's two roundings.
+  bool rounds_once = false;
   RUNNEL_FIELDS(form, reduction, has_b, shared_by_lanes, low, high, batch, panels, panel_vectors,
-                last_columns, lines, rows, tile_rows, last_rows, depth, rescales, zero_point)
+                last_columns, lines, rows, tile_rows, last_rows, depth, rescales, zero_point,
+                rounds_once)
 };
 
 /// The inner form's tile: each row ends in a sum across lanes, so more rows gain little.

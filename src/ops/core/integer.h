@@ -17,6 +17,7 @@ struct Rescaling {
   int32_t zero_point = 0;
   int32_t low = INT8_MIN;
   int32_t high = INT8_MAX;
+  bool rounds_once = false;
 };
 
 /// Over the last `depth_rank` axes of int8 `a`: the sum of its products with the constant int8

@@ -39,9 +39,9 @@ struct IntegerSum final : Op {
       : params(settings), shape(std::move(result)) {}
 
   std::string describe() const override {
-    return fmt::format("integer_sum {} kind={} zero_point={} low={} high={}", to_string(shape),
-                       static_cast<int>(params.reduction), params.zero_point, params.low,
-                       params.high);
+    return fmt::format("integer_sum {} kind={} zero_point={} low={} high={} once={}",
+                       to_string(shape), static_cast<int>(params.reduction), params.zero_point,
+                       params.low, params.high, params.rounds_once);
   }
   Values apply(const Values& inputs) const override {
     return {emit(*this, inputs, params.rescales ? DataType::int8 : DataType::int32, shape)};
@@ -136,7 +136,7 @@ struct IntegerSum final : Op {
 
     const auto tiled = tile_sum(layout, lowering.geometry());
     if (!tiled) unsupported("a sum over {} has too many separate axes", to_string(a.shape()));
-    IntegerProductParams placed = {*tiled, params.rescales, params.zero_point};
+    IntegerProductParams placed = {*tiled, params.rescales, params.zero_point, params.rounds_once};
     std::tie(placed.reduction, placed.low, placed.high) =
         std::tie(params.reduction, params.low, params.high);
     placed.shared_by_lanes[IntegerProductParams::b] = false;
@@ -173,6 +173,7 @@ Value integer_sum(Value a, Value weights, int depth_rank, kernels::Reduction red
   params.reduction = reduction;
   params.rescales = rescaling.has_value();
   params.zero_point = scaling.zero_point;
+  params.rounds_once = scaling.rounds_once;
   params.low = static_cast<float>(scaling.low);
   params.high = static_cast<float>(scaling.high);
   const Values inputs = {widen(a, a.rank() + 1), widen(weights, a.rank() + 1),
