@@ -14,9 +14,6 @@ namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace): for the arithmetic on values.
 
-/// Leaves room in 32 bits for the products.
-constexpr double max_bias = 0x1p30;
-
 struct QuantisedProduct {
   Integers input;
   IntegerWeights weights;
@@ -121,6 +118,9 @@ std::optional<Value> product_in_integers(Value x, const Request& request) {
   if (residual || slope || (bias && !bias.is_constant())) return {};
   const Value sum_scales =
       cast(product->weights.scales, DataType::float64) * product->input.form.scale;
+  // This leaves room in 32 bits for the products. TFLite gives a dead channel a bias of about 2^30.
+  const int64_t terms = element_count(std::span(x.input(1).shape()).last(product->depth_rank));
+  const double max_bias = INT32_MAX - static_cast<double>(terms) * UINT8_MAX * -INT8_MIN;
   const auto start = bias ? rounded_to_int32(cast(bias, DataType::float64) / sum_scales, max_bias)
                           : zero(x.graph());
   if (!start) return {};
