@@ -45,17 +45,19 @@ struct IntegerCells {
   struct Sums {
     const float* scaling;
     int shift;
+    bool saturates;
 
     template <class Params>
     RUNNEL_INLINE static Sums of(const Params& p, const float* scaling) {
-      return {scaling, p.sum_shift};
+      return {scaling, p.sum_shift, p.equations.saturates};
     }
     RUNNEL_INLINE Int start(Index unit, int gate, const float* /*addend*/) const {
       return load_ints<Isa>(scaling + (2 * unit * Gates + gate) * lanes<Isa>);
     }
     RUNNEL_INLINE Int finish(Index unit, int gate, const float* addend, Int sum) const {
       const Int multiplier = load_ints<Isa>(scaling + ((2 * unit + 1) * Gates + gate) * lanes<Isa>);
-      return multiply_high<Isa>(shift_left<Isa>(sum, shift), multiplier) + load_ints<Isa>(addend);
+      const Int total = multiply_high<Isa>(shift_left<Isa>(sum, shift), multiplier) + load_ints<Isa>(addend);
+      return saturates ? clamp_ints<Isa>(total, INT16_MIN, INT16_MAX) : total;
     }
   };
 

@@ -141,7 +141,11 @@ class Lstm {
     if (const auto limit = call_.options.scalar<float>(cell_clip); limit > 0) {
       attributes["runnel_cell_clip"] = limit;
     }
-    if (call_.input(0).type() == DataType::int8) attributes["runnel_cell_bits"] = cell_bits();
+    if (is_int8()) {
+      if (attributes.contains("activations")) unsupported("int8 inputs and no TANH");
+      attributes["runnel_cell_bits"] = cell_bits();
+      attributes["runnel_saturates"] = 1;
+    }
     const Names results = graph_.add_with_outputs(
         3, "LSTM",
         {input_sequence(call_, steps), matrix(first_weights), matrix(first_recurrence),
@@ -160,6 +164,7 @@ class Lstm {
                           first_normalisation = 20;
   static constexpr Gate onnx_order[] = {input_gate, output_gate, forget_gate, candidate};
 
+  bool is_int8() const { return call_.input(0).type() == DataType::int8; }
   bool is_integer() const { return !is_floating(call_.input(0).type()); }
   /// The input gate is 1 less the forget gate, which is the same as negating its weights.
   bool is_coupled() const { return !call_.has_input(first_weights + input_gate); }

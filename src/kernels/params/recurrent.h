@@ -29,7 +29,10 @@ struct CellEquations {
   bool input_forget = false;
   /// In integers, an LSTM's cell state has this many fraction bits. Negative to run in floats.
   int cell_bits = -1;
-  RUNNEL_FIELDS(cell, gate, candidate, output, clip, cell_clip, input_forget, cell_bits)
+  /// In integers, a gate's sum is cut to 16 bits after each of its two products, as TFLite does.
+  bool saturates = false;
+  RUNNEL_FIELDS(cell, gate, candidate, output, clip, cell_clip, input_forget, cell_bits,
+                saturates)
 };
 
 /// Weights are packed as [unit vector][depth][gate][lane], so that one tile holds every gate of the

@@ -75,10 +75,10 @@ RecurrentOutputs recurrent(const CellEquations& equations, bool reversed,
 std::string Recurrent::describe() const {
   return fmt::format(
       "recurrent cell={} reversed={} f={} g={} h={} clip={} input_forget={} cell_bits={} "
-      "cell_clip={}",
+      "cell_clip={} saturates={}",
       static_cast<int>(equations.cell), reversed, ops::describe(equations.gate),
       ops::describe(equations.candidate), ops::describe(equations.output), equations.clip,
-      equations.input_forget, equations.cell_bits, equations.cell_clip);
+      equations.input_forget, equations.cell_bits, equations.cell_clip, equations.saturates);
 }
 
 Values Recurrent::apply(const Values& inputs) const {

@@ -153,6 +153,7 @@ class Layer {
     CellEquations result{.cell = cell_, .input_forget = call_.flag("input_forget")};
     result.clip = call_.real("clip", 0);
     result.cell_clip = call_.real("runnel_cell_clip", 0);
+    result.saturates = call_.flag("runnel_saturates");
     // Set by the readers, from a quantised file's metadata or a TFLite cell's scale.
     const int64_t cell_bits = call_.integer("runnel_cell_bits", -1);
     if (cell_bits < -1 || cell_bits > 15)
@@ -205,7 +206,7 @@ constexpr std::string_view note = "Float64 is refused. A sequence of length 0 gi
 
 constexpr Operator operators[] = {
     {"GRU", gru, 6, RUNNEL_RECURRENT_ATTRIBUTES " linear_before_reset", note},
-    {"LSTM", lstm, 8, RUNNEL_RECURRENT_ATTRIBUTES " input_forget runnel_cell_clip", note},
+    {"LSTM", lstm, 8, RUNNEL_RECURRENT_ATTRIBUTES " input_forget runnel_cell_clip runnel_saturates", note},
     {"RNN", rnn, 6, RUNNEL_RECURRENT_ATTRIBUTES, note},
 };
 
