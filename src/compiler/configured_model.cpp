@@ -174,14 +174,20 @@ std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
                                                   const std::map<std::string, std::string>& state,
                                                   const Target& target) const {
   const std::map<std::string, std::string> all_state = step_state(graph, state);
-  if (options_.optimise) fuse(graph, all_state);
+  std::map<std::string, Tensor> initial;
+  // A pass may change the type of state only if it starts as zeros.
+  std::map<std::string, std::string> zeroed = all_state;
+  for (const SourceVariable& variable : source_.variables) {
+    const auto is_zero = [](std::byte each) { return each == std::byte{0}; };
+    if (std::ranges::all_of(variable.initial.bytes(), is_zero)) continue;
+    initial[variable.input] = variable.initial;
+    zeroed.erase(variable.input);
+  }
+  if (options_.optimise) fuse(graph, zeroed);
   const std::scoped_lock lock(weights_mutex_);
   const std::shared_ptr<Plan> plan = make_plan(graph, all_state, target, weights_);
   for (Port& port : plan->state) {
-    const auto found = std::ranges::find(source_.variables, port.info.name, &SourceVariable::input);
-    const auto is_set = [](std::byte each) { return each != std::byte{0}; };
-    if (found != source_.variables.end() && std::ranges::any_of(found->initial.bytes(), is_set))
-      port.initial = found->initial;
+    if (initial.contains(port.info.name)) port.initial = initial[port.info.name];
   }
   return plan;
 }
