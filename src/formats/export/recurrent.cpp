@@ -56,6 +56,7 @@ Names write_layer(Exporter& out, const Recurrent& layer, Node& node) {
   add_activations(equations, attributes);
   if (layer.reversed) attributes["direction"] = std::string("reverse");
   if (equations.clip > 0) attributes["clip"] = equations.clip;
+  if (equations.cell_clip > 0) attributes["runnel_cell_clip"] = equations.cell_clip;
   if (equations.input_forget) attributes["input_forget"] = int64_t{1};
   if (cell == Cell::gru_linear_before_reset) attributes["linear_before_reset"] = int64_t{1};
 
