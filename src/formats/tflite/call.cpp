@@ -61,6 +61,11 @@ const FileTensor& Call::output(size_t index) const {
   return scope.subgraph().tensors[op_.outputs[index]];
 }
 
+const FileTensor* Call::intermediate(size_t index) const {
+  return index < op_.intermediates.size() ? &scope.subgraph().tensors[op_.intermediates[index]]
+                                          : nullptr;
+}
+
 Name Call::stored(size_t index) {
   input(index).type();
   return value(index);

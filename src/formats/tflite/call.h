@@ -23,6 +23,8 @@ class Call {
   const FileTensor& input(size_t index) const;
   const FileTensor& input_of_rank(size_t index, int rank) const;
   const FileTensor& output(size_t index = 0) const;
+  /// A tensor that only states the scale of an inner value, or null.
+  const FileTensor* intermediate(size_t index) const;
 
   /// With no check of the type, for a complex tensor or a resource.
   Name value(size_t index) { return scope.read(position(index)); }

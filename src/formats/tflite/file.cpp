@@ -113,12 +113,12 @@ std::vector<int64_t> tensor_list(const Table& table, int field, const Subgraph& 
 
 FileOperator parse_operator(const Table& table, const std::vector<Table>& codes,
                             const Subgraph& subgraph) {
-  enum Field { code, inputs, outputs, options_kind, options };
+  enum Field { code, inputs, outputs, options_kind, options, intermediates = 8 };
   const auto index = table.scalar<uint32_t>(code);
   check_index(index, codes.size(), "operator code");
-  return {parse_operator_name(codes[index]), tensor_list(table, inputs, subgraph, true),
-          tensor_list(table, outputs, subgraph), table.scalar<uint8_t>(options_kind),
-          table.table(options)};
+  return {parse_operator_name(codes[index]),     tensor_list(table, inputs, subgraph, true),
+          tensor_list(table, outputs, subgraph), tensor_list(table, intermediates, subgraph),
+          table.scalar<uint8_t>(options_kind),   table.table(options)};
 }
 
 Subgraph parse_subgraph(const Table& table, const std::vector<Table>& codes,

@@ -49,7 +49,7 @@ struct FileOperator {
   /// A builtin's, such as "CONV_2D", or "CUSTOM" and the custom operator's own.
   std::string name;
   /// Positions among the subgraph's tensors. An input may be `omitted`.
-  std::vector<int64_t> inputs, outputs;
+  std::vector<int64_t> inputs, outputs, intermediates;
   /// Which member of the schema's union `options` is.
   int options_kind = 0;
   Table options;

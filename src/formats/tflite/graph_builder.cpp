@@ -80,8 +80,9 @@ void GraphBuilder::name_results(size_t first_node, const Names& values, const Na
   }
   std::unordered_map<Name, Name> renamed;
   for (size_t index = 0; index < values.size(); ++index) {
-    const Name& value = values[index];
-    renamed[produced.erase(value) > 0 ? value : add("Identity", {value})] = names[index];
+    Name value = values[index];
+    if (produced.erase(value) == 0) value = add("Identity", {value});
+    renamed[value] = names[index];
   }
   for (SourceNode& node : std::span(graph.nodes).subspan(first_node)) {
     for (Names* list : {&node.inputs, &node.outputs}) {

@@ -6,11 +6,11 @@
 namespace runnel::tflite {
 namespace {
 
-/// An input that its operator overwrites. It is carried in real form, and starts as zeros.
+/// An input that its operator overwrites. It is carried in real form.
 class State {
  public:
   /// `shape` is the one that the operator's nodes use.
-  State(Call& call, size_t index, Shape shape) : call_(call), index_(index) {
+  State(Call& call, size_t index, Shape shape, float initial = 0) : call_(call), index_(index) {
     const FileTensor& tensor = call.input(index);
     // Another operator sets it first if the model's batch is open or its initial state is given.
     if (call.scope.is_written(call.position(index))) {
@@ -32,6 +32,7 @@ class State {
     value_ = translation.ledger.claim(tensor.name + "/state");
     variable_ = &translation.variables[value_];
     *variable_ = {Tensor(DataType::float32, shape), value_, value_};
+    std::ranges::fill(variable_->initial->values<float>(), initial);
   }
 
   const Name& value() const { return value_; }
@@ -68,8 +69,8 @@ Name input_sequence(Call& call, Steps steps) {
 }
 
 /// From ONNX's [steps, 1, batch, units].
-Name output_sequence(Call& call, Steps steps, const Name& y) {
-  const Name sequence = call.graph.squeeze(call.quantised(y), 1);
+Name output_sequence(Call& call, Steps steps, const Name& y, const FileTensor& form) {
+  const Name sequence = call.graph.squeeze(call.quantised(y, form), 1);
   if (steps == Steps::batch_major) return call.graph.transpose(sequence, {1, 0, 2});
   return steps == Steps::one ? call.graph.squeeze(sequence, 0) : sequence;
 }
@@ -90,8 +91,8 @@ Attributes activation_attributes(const Call& call, int field, Names names, size_
   return attributes;
 }
 
-/// These matrices, one below the other, as real [1, rows, columns].
-Name stacked_weights(Call& call, const std::vector<size_t>& inputs) {
+/// These matrices, one below the other, as real [1, rows, columns]. `gain` multiplies their scales.
+Name stacked_weights(Call& call, const std::vector<size_t>& inputs, float gain = 1) {
   Names parts;
   Quantisation rows{.axis = 1};
   const DataType type = call.input(inputs[0]).type();
@@ -106,7 +107,7 @@ Name stacked_weights(Call& call, const std::vector<size_t>& inputs) {
     }
     call.scope.translation().ledger.spend(part.shape[0] * (sizeof(float) + sizeof(int64_t)));
     for (int64_t row = 0; row < part.shape[0]; ++row) {
-      rows.scales.push_back(stated->scales[row % stated->scales.size()]);
+      rows.scales.push_back(gain * stated->scales[row % stated->scales.size()]);
       rows.zero_points.push_back(stated->zero_points[row % stated->scales.size()]);
     }
   }
@@ -126,6 +127,7 @@ class Lstm {
     for (size_t index = first_normalisation; index < call.input_count(); ++index) {
       if (call.has_input(index)) unsupported("layer normalisation");
     }
+    if (call.intermediate(hidden_intermediate + 1)) unsupported("8-bit gates");
     if (is_integer() && (is_coupled() || has_peepholes())) {
       unsupported("integer inputs and either peepholes or coupled gates");
     }
@@ -134,8 +136,9 @@ class Lstm {
   Names translate(Steps steps) {
     enum Field { activation, cell_clip };
     const int64_t units = call_.input_of_rank(first_recurrence + output_gate, 2).shape[0];
-    const State hidden(call_, hidden_state, {1, -1, units}),
-        cell(call_, cell_state, {1, -1, units});
+    const auto [gain, offset] = misreading();
+    const State hidden(call_, hidden_state, {1, -1, units}, offset);
+    const State cell(call_, cell_state, {1, -1, units});
     Attributes attributes = activation_attributes(call_, activation, {"Sigmoid"}, 2);
     attributes["hidden_size"] = units;
     if (const auto limit = call_.options.scalar<float>(cell_clip); limit > 0) {
@@ -146,14 +149,21 @@ class Lstm {
       attributes["runnel_cell_bits"] = cell_bits();
       attributes["runnel_saturates"] = 1;
     }
+    const Name recurrence = matrix(first_recurrence, gain);
+    Name offsets = bias();
+    if (offset != 0) {
+      const Name rows =
+          graph_.add("ReduceSum", {recurrence, graph_.integers({0, 2})}, {{"keepdims", 0}});
+      offsets = graph_.add("Sub", {offsets, graph_.add("Mul", {rows, graph_.number(offset)})});
+    }
     const Names results = graph_.add_with_outputs(
         3, "LSTM",
-        {input_sequence(call_, steps), matrix(first_weights), matrix(first_recurrence),
-         padded_bias(graph_, bias(), 4 * units), "", hidden.value(), cell.value(), peepholes()},
+        {input_sequence(call_, steps), matrix(first_weights), recurrence,
+         padded_bias(graph_, offsets, 4 * units), "", hidden.value(), cell.value(), peepholes()},
         std::move(attributes));
     hidden.update(results[1]);
     cell.update(results[2]);
-    return {output_sequence(call_, steps, results[0])};
+    return {output_sequence(call_, steps, results[0], written_form())};
   }
 
  private:
@@ -162,6 +172,7 @@ class Lstm {
   static constexpr size_t first_weights = 1, first_recurrence = 5, first_peephole = 9,
                           first_bias = 12, projection = 16, hidden_state = 18, cell_state = 19,
                           first_normalisation = 20;
+  static constexpr size_t hidden_intermediate = 4;
   static constexpr Gate onnx_order[] = {input_gate, output_gate, forget_gate, candidate};
 
   bool is_int8() const { return call_.input(0).type() == DataType::int8; }
@@ -170,24 +181,44 @@ class Lstm {
   bool is_coupled() const { return !call_.has_input(first_weights + input_gate); }
   bool has_peepholes() const { return call_.has_input(first_peephole + forget_gate); }
 
+  /// An integer LSTM writes its hidden state in the scale of its last intermediate tensor.
+  const FileTensor& written_form() const {
+    const FileTensor* stated = call_.intermediate(hidden_intermediate);
+    if (!is_int8() || !stated) return call_.output();
+    return *stated;
+  }
+
+  /// It reads those integers back in the scale of its variable, which the converter sometimes makes
+  /// another: it then sees gain * (hidden - offset).
+  std::pair<float, float> misreading() const {
+    const Quantisation* written = quantisation_of(written_form());
+    const Quantisation* read = quantisation_of(call_.input(hidden_state));
+    if (!is_int8() || !written || !read) return {1, 0};
+    if (!(written->scales[0] > 0)) fail("its hidden state has a scale of 0");
+    return {
+        read->scales[0] / written->scales[0],
+        static_cast<float>(read->zero_points[0] - written->zero_points[0]) * written->scales[0]};
+  }
+
   template <class Part>
   Name joined(std::span<const Gate> gates, Part part) {
     Names parts;
     for (const Gate gate : gates) {
-      parts.push_back(gate == input_gate && is_coupled() ? graph_.add("Neg", {part(forget_gate)})
-                                                         : part(gate));
+      const bool is_implied = gate == input_gate && is_coupled();
+      parts.push_back(part(is_implied ? forget_gate : gate));
+      if (is_implied) parts.back() = graph_.add("Neg", {parts.back()});
     }
     return graph_.concat(std::move(parts), 0);
   }
 
-  Name matrix(size_t first) {
+  Name matrix(size_t first, float gain = 1) {
     if (is_coupled()) {
       return graph_.unsqueeze(
           joined(onnx_order, [&](Gate gate) { return call_.real(first + gate); }), 0);
     }
     std::vector<size_t> inputs;
     for (const Gate gate : onnx_order) inputs.push_back(first + gate);
-    return stacked_weights(call_, inputs);
+    return stacked_weights(call_, inputs, gain);
   }
 
   Name bias() {
@@ -241,7 +272,7 @@ Names rnn(Call& call, Steps steps, int activation_field) {
        hidden.value()},
       std::move(attributes));
   hidden.update(results[1]);
-  return {output_sequence(call, steps, results[0])};
+  return {output_sequence(call, steps, results[0], call.output())};
 }
 
 Names rnn_step(Call& call) {

@@ -88,9 +88,11 @@ Names strided_slice(Call& call) {
                             graph.integers(sliced_axes), graph.integers(sliced_steps)});
   }
   for (const auto& [axis, position] : dropped) {
-    x = position == omitted ? graph.take(x, axis, 0)
-                            : graph.add("Gather", {x, graph.take(call.stored(begin), 0, position)},
-                                        {{"axis", axis}});
+    if (position == omitted) {
+      x = graph.take(x, axis, 0);
+    } else {
+      x = graph.add("Gather", {x, graph.take(call.stored(begin), 0, position)}, {{"axis", axis}});
+    }
   }
   return {x};
 }
