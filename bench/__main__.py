@@ -1,6 +1,7 @@
-"""Checks Runnel's values on folders of cases, then times it beside ONNX Runtime on one thread.
+"""Checks Runnel's values on folders of cases, then times it beside a peer on one thread.
 
-A ratio is ONNX Runtime's time over Runnel's. The exit status is 1 if any case is wrong.
+The peer is ONNX Runtime, or LiteRT with XNNPACK for a TFLite model. A ratio is the peer's time over
+Runnel's. The exit status is 1 if any case is wrong.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import json
 import re
 import sys
 from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
 
 import onnxruntime
@@ -15,12 +17,15 @@ import onnxruntime
 import runnel
 from bench import report
 from bench.cases import find_cases, models_folder
+from bench.litert import find_tflite_cases
 from bench.measure import measure
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("folders", nargs="*", type=Path, help="default: $RUNNEL_MODELS/real")
+    parser.add_argument(
+        "folders", nargs="*", type=Path, help="default: real and tflite in $RUNNEL_MODELS"
+    )
     parser.add_argument("-k", "--filter", type=re.compile, default="", help="a regex for names")
     parser.add_argument("--seconds", type=float, default=0.5, help="for each pair of timings")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the times here")
@@ -28,14 +33,15 @@ def main() -> int:
 
     folders = arguments.folders
     if not folders and (models := models_folder()):
-        folders = [models / "real"]
-    found = (case for folder in folders for case in find_cases(folder))
+        folders = [models / "real", models / "tflite"]
+    found = (case for folder in folders for case in find_cases(folder) + find_tflite_cases(folder))
     cases = [case for case in found if arguments.filter.search(case.name)]
     if not cases:
         parser.error("found no case: name a folder of cases, or set RUNNEL_MODELS")
 
     print(f"Runnel {runnel.__version__} ({runnel.instruction_set()})", end=", ")
-    print(f"ONNX Runtime {onnxruntime.__version__}, one thread\n{report.heading()}")
+    print(f"ONNX Runtime {onnxruntime.__version__}", end=", ")
+    print(f"LiteRT {version('ai-edge-litert')}, one thread\n{report.heading()}")
     results = []
     for case in cases:
         results.append(measure(case, arguments.seconds))

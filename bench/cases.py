@@ -36,6 +36,11 @@ class Case:
     def model(self) -> Path:
         return self.folder / "model.onnx"
 
+    @property
+    def jobs(self) -> list[str]:
+        """What is timed, besides loading."""
+        return ["run", "step"] if self.state else ["run"]
+
     @cached_property
     def inputs(self) -> Arrays:
         """Every input of the file, constants and state included."""

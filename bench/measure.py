@@ -6,6 +6,7 @@ from functools import partial
 import runnel
 from bench.cases import Case, mismatches
 from bench.engines import Engine, OnnxRuntime, Runnel
+from bench.litert import LiteRt, TfliteCase
 from bench.timing import time_side_by_side
 
 # Enough for the state to be both written and read.
@@ -17,11 +18,11 @@ class Times:
     """Seconds per call."""
 
     runnel: float
-    onnxruntime: float
+    peer: float
 
     @property
     def ratio(self) -> float:
-        return self.onnxruntime / self.runnel
+        return self.peer / self.runnel
 
 
 @dataclass
@@ -37,13 +38,13 @@ class Result:
 
 def wrong_values(case: Case, ours: Engine, peer: Engine) -> list[str]:
     reasons = mismatches(ours.run(), case.expected, case.tolerance)
-    if case.state and not reasons:
+    if "step" in case.jobs and not reasons:
         streamed = mismatches(ours.steps(CHECKED_STEPS), peer.steps(CHECKED_STEPS), case.tolerance)
         reasons = [f"in a stream, {reason}" for reason in streamed]
     return reasons
 
 
-def first_result(engine: type[Runnel | OnnxRuntime], case: Case) -> None:
+def first_result(engine: type[Runnel | OnnxRuntime | LiteRt], case: Case) -> None:
     """Loading is timed up to the first result, so that no engine gains by putting work off."""
     engine(case).run()
 
@@ -51,7 +52,10 @@ def first_result(engine: type[Runnel | OnnxRuntime], case: Case) -> None:
 def measure(case: Case, seconds: float) -> Result:
     result = Result(case.name, case.group)
     try:
-        engines = (Runnel(case), OnnxRuntime(case))
+        engines = (
+            Runnel(case),
+            LiteRt(case) if isinstance(case, TfliteCase) else OnnxRuntime(case),
+        )
         result.problem = "; ".join(wrong_values(case, *engines)) or None
     except runnel.Error as error:
         result.problem = str(error)
@@ -59,9 +63,10 @@ def measure(case: Case, seconds: float) -> Result:
     if result.problem:
         return result
 
-    jobs = {"run": [engine.timed_run() for engine in engines]}
-    if case.state:
-        jobs["step"] = [engine.timed_step() for engine in engines]
+    jobs = {
+        job: [engine.timed_run() if job == "run" else engine.timed_step() for engine in engines]
+        for job in case.jobs
+    }
     jobs["load"] = [partial(first_result, type(engine), case) for engine in engines]
     for job, calls in jobs.items():
         result.times[job] = Times(*time_side_by_side(calls, seconds))

@@ -15,13 +15,13 @@ def line(name: str, cells: list[str]) -> str:
 
 def heading() -> str:
     jobs = line("", [f"{job}, {unit}" for job, (unit, _) in UNITS.items()])
-    return jobs + "\n" + line("case", [f"{'Runnel':>9} {'ORT':>9} {'ratio':>7}"] * len(UNITS))
+    return jobs + "\n" + line("case", [f"{'Runnel':>9} {'peer':>9} {'ratio':>7}"] * len(UNITS))
 
 
 def cell(times: Times | None, scale: float) -> str:
     if times is None:
         return ""
-    return f"{times.runnel * scale:9.2f} {times.onnxruntime * scale:9.2f} {times.ratio:6.2f}x"
+    return f"{times.runnel * scale:9.2f} {times.peer * scale:9.2f} {times.ratio:6.2f}x"
 
 
 def row(result: Result) -> str:

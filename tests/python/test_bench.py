@@ -7,7 +7,10 @@ import onnx
 import pytest
 
 from bench.cases import mismatch
+from bench.litert import find_tflite_cases
+from bench.measure import measure
 from layers import Layer
+from tflite_recurrent import keras_rnn, running_total
 
 
 def write_case(folder, layer, error=0.0):
@@ -35,6 +38,14 @@ def test_only_right_values_are_timed(tmp_path, pytestconfig):
     assert list(right["times"]) == ["run", "step", "load"]
     assert not wrong["times"]
     assert "off by 0.01" in wrong["problem"]
+
+
+@pytest.mark.parametrize(("make", "job"), [(lambda: keras_rnn(3), "run"), (running_total, "step")])
+def test_tflite_cases_are_timed_beside_litert(tmp_path, make, job):
+    (tmp_path / "model.tflite").write_bytes(make())
+    (case,) = find_tflite_cases(tmp_path)
+    result = measure(case, seconds=0)
+    assert (result.problem, list(result.times)) == (None, [job, "load"])
 
 
 @pytest.mark.parametrize(
