@@ -103,6 +103,11 @@ RUNNEL_INLINE void copy_plane(const Params& p, const CopyCursor& at) {
       __builtin_memcpy(to, from, count * p.element_bytes);
     });
   }
+  if (p.element_bytes == 1 && adjacent_target && source_stride == 0) {
+    return for_each_row(p, at, [&](Byte* to, const Byte* from) RUNNEL_INLINE_LAMBDA {
+      __builtin_memset(to, *from, count);
+    });
+  }
   if (words && source_stride == 0) {
     return for_each_row(p, at, [&](Byte* to, const Byte* from) RUNNEL_INLINE_LAMBDA {
       const Vector<Isa> repeated = splat<Isa>(read<float>(from));

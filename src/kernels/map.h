@@ -4,6 +4,7 @@
 #define RUNNEL_KERNELS_MAP_H
 
 #include "functions.h"
+#include "integer.h"
 #include "params/map.h"
 
 namespace runnel::kernels {
@@ -68,13 +69,9 @@ struct BlockPlace {
 
 template <class Isa, class T>
 RUNNEL_INLINE Vector<Isa> load_as_float(const Byte* from, Index stride, int width) {
+  if (stride == 0) return splat<Isa>(static_cast<float>(read<T>(from)));
   float values[lanes<Isa>] = {};
-  if (stride == sizeof(T)) {
-    for (int i = 0; i < lanes<Isa>; ++i)
-      values[i] = static_cast<float>(read<T>(from + i * sizeof(T)));
-  } else {
-    for (int i = 0; i < width; ++i) values[i] = static_cast<float>(read<T>(from + i * stride));
-  }
+  for (int i = 0; i < width; ++i) values[i] = static_cast<float>(read<T>(from + i * stride));
   return load<Isa>(values);
 }
 
@@ -84,6 +81,12 @@ void gather_block(Vector<Isa>* to, int count, Type type, const BlockPlace& place
   for (int i = 0; i < count; ++i) {
     const Byte* from = place.first + i * place.vector_stride;
     const int width = i + 1 < count ? place.width : place.last_width;
+    if (type != Type::f32 && place.lane_stride == bytes_of(type)) {
+      to[i] = convert<Vector<Isa>>(
+          type == Type::i32 ? load_ints<Isa>(from)
+                            : load_narrow<Isa>(type == Type::i8 ? type : Type::u8, from));
+      continue;
+    }
     switch (type) {
       case Type::f32: to[i] = load_as_float<Isa, float>(from, place.lane_stride, width); break;
       case Type::i32: to[i] = load_as_float<Isa, int32_t>(from, place.lane_stride, width); break;
@@ -105,19 +108,7 @@ void store_block_as_integers(const Vector<Isa>* from, int count, Type type,
                           : from[i] == from[i]  ? clamp<Isa>(from[i], -0x1p31f, below_2_to_31)
                                                 : zero;
     const auto integers = convert<IntVector<Isa>>(x);
-    if (type == Type::i32) {
-      Isa::store_first(reinterpret_cast<float*>(to), reinterpret<Vector<Isa>>(integers), width);
-      continue;
-    }
-    int32_t each[lanes<Isa>];
-    write(each, integers);
-    Byte narrow[lanes<Isa>];
-    for (int lane = 0; lane < lanes<Isa>; ++lane) narrow[lane] = static_cast<Byte>(each[lane]);
-    if (width == lanes<Isa>) {
-      __builtin_memcpy(to, narrow, lanes<Isa>);
-    } else {
-      for (int lane = 0; lane < width; ++lane) to[lane] = narrow[lane];
-    }
+    store_narrow<Isa>(type, to, integers, width);
   }
 }
 
@@ -175,47 +166,62 @@ class MapBlock {
             first_ + Count == run_.step.size ? run_.last_width : run_.width};
   }
 
-  RUNNEL_INLINE void fetch(Block& to, const Argument& argument) const {
-    if (argument.from == Argument::From::input) {
-      const BlockPlace from = place(argument.index);
-      if (from.lane_stride == 0) {
-        each([&](int i) RUNNEL_INLINE_LAMBDA {
-          to[i] = splat<Isa>(read<float>(from.first + i * from.vector_stride));
-        });
-      } else {
-        each([&](int i)
-                 RUNNEL_INLINE_LAMBDA { to[i] = load<Isa>(from.first + i * from.vector_stride); });
-      }
-    } else if (argument.from == Argument::From::number) {
-      each([&](int i) RUNNEL_INLINE_LAMBDA { to[i] = splat<Isa>(argument.number); });
-    } else if (argument.from == Argument::From::temporary) {
-      copy(to, temporaries_[argument.index]);
+  /// Calls body(i, vector i of the argument). Each source gets its own copy of the body, so that
+  /// the argument never passes through a second block of registers.
+  template <class Body>
+  RUNNEL_INLINE void with_argument(const Argument& argument, Body body) const {
+    if (argument.from == Argument::From::number) {
+      const Vector<Isa> number = splat<Isa>(argument.number);
+      return each([&](int i) RUNNEL_INLINE_LAMBDA { body(i, number); });
     }
+    if (argument.from == Argument::From::temporary) {
+      return each([&](int i) RUNNEL_INLINE_LAMBDA { body(i, temporaries_[argument.index][i]); });
+    }
+    const BlockPlace from = place(argument.index);
+    const auto at = [&](int i) RUNNEL_INLINE_LAMBDA { return from.first + i * from.vector_stride; };
+    if (from.lane_stride == 0) {
+      each([&](int i) RUNNEL_INLINE_LAMBDA { body(i, splat<Isa>(read<float>(at(i)))); });
+    } else {
+      each([&](int i) RUNNEL_INLINE_LAMBDA { body(i, load<Isa>(at(i))); });
+    }
+  }
+  RUNNEL_INLINE void fetch(Block& to, const Argument& argument) const {
+    with_argument(argument, [&](int i, Vector<Isa> x) RUNNEL_INLINE_LAMBDA { to[i] = x; });
   }
 
   template <Function Which>
-  RUNNEL_INLINE void apply(Block& values, const Block& second,
-                           const Instruction& instruction) const {
+  RUNNEL_INLINE void apply(Block& values, const Instruction& instruction) const {
+    const Argument& second = instruction.arguments[1];
     if constexpr (Which == Function::select) {
-      Block otherwise = {};
-      fetch(otherwise, instruction.arguments[2]);
-      each([&](int i)
-               RUNNEL_INLINE_LAMBDA { values[i] = values[i] == 0.0f ? otherwise[i] : second[i]; });
+      Block chosen;
+      fetch(chosen, second);
+      with_argument(instruction.arguments[2],
+                    [&](int i, Vector<Isa> otherwise) RUNNEL_INLINE_LAMBDA {
+                      values[i] = values[i] == 0.0f ? otherwise : chosen[i];
+                    });
     } else if constexpr (Which == Function::identity) {
-      if (instruction.arguments[1].from != Argument::From::gathered) return;
-      const int operand = instruction.arguments[1].index;
+      if (second.from != Argument::From::gathered) return;
       Block gathered;
-      gather_block<Isa>(gathered, Count, p_.types[operand], place(operand));
+      gather_block<Isa>(gathered, Count, p_.types[second.index], place(second.index));
       copy(values, gathered);
     } else if constexpr (is_long(Which)) {
       Block spilled[2];
       copy(spilled[0], values);
-      copy(spilled[1], arity(Which) > 1 ? second : values);
-      evaluate_each<Isa, Which>(spilled[0], spilled[1], Count);
+      if constexpr (arity(Which) > 1) fetch(spilled[1], second);
+      evaluate_each<Isa, Which>(spilled[0], spilled[arity(Which) - 1], Count);
       copy(values, spilled[0]);
-    } else {
+    } else if constexpr (arity(Which) == 1) {
       each([&](int i)
-               RUNNEL_INLINE_LAMBDA { values[i] = evaluate<Isa, Which>(values[i], second[i]); });
+               RUNNEL_INLINE_LAMBDA { values[i] = evaluate<Isa, Which>(values[i], values[i]); });
+    } else {
+      // Against a number, which is never NaN, a bound is one instruction.
+      const bool bounds = (Which == Function::min || Which == Function::max) &&
+                          second.from == Argument::From::number;
+      with_argument(second, [&](int i, Vector<Isa> x) RUNNEL_INLINE_LAMBDA {
+        values[i] = !bounds                  ? evaluate<Isa, Which>(values[i], x)
+                    : Which == Function::min ? Isa::min(x, values[i])
+                                             : Isa::max(x, values[i]);
+      });
     }
   }
 
@@ -227,16 +233,14 @@ class MapBlock {
   template <class Position>
   RUNNEL_INLINE void execute(Block& values, Position position) const {
     const Instruction& instruction = p_.instructions[static_cast<int>(position)];
-    Block second;
-    copy(second, values);
-    fetch(second, instruction.arguments[1]);
-    fetch(values, instruction.arguments[0]);
+    if (instruction.arguments[0].from != Argument::From::previous)
+      fetch(values, instruction.arguments[0]);
     if constexpr (is_fixed<Params>) {
-      apply<Params::instructions[Position::value].function>(values, second, instruction);
+      apply<Params::instructions[Position::value].function>(values, instruction);
     } else {
       with_constant<0, static_cast<int>(Function::select)>(
           static_cast<int>(instruction.function), [&](auto function) RUNNEL_INLINE_LAMBDA {
-            apply<Function{function.value}>(values, second, instruction);
+            apply<Function{function.value}>(values, instruction);
           });
     }
     if (instruction.keep >= 0) copy(temporaries_[instruction.keep], values);

@@ -21,7 +21,7 @@ struct Argument {
 
 struct Instruction {
   Function function = Function::identity;
-  /// The third is never `previous`.
+  /// Only the first may be `previous`.
   Argument arguments[3] = {};
   /// The temporary that keeps the result for later instructions, or -1.
   int keep = -1;

@@ -23,11 +23,6 @@ bool needs_fractions(Function function) {
   return function >= Function::sqrt && function <= Function::atan;
 }
 
-bool commutes(Function function) {
-  return function == Function::add || function == Function::multiply || function == Function::min ||
-         function == Function::max || function == Function::equal;
-}
-
 void check_types(Function function, const Values& inputs) {
   if (std::ssize(inputs) != kernels::arity(function)) {
     fail("{} takes {} inputs, not {}", name_of(function), kernels::arity(function), inputs.size());
@@ -114,6 +109,11 @@ const char* name_of(Function function) {
       "leaky",    "wrap_index", "equal", "less",  "less_equal", "select"};
   static_assert(names.size() == static_cast<size_t>(Function::select) + 1);
   return names[static_cast<size_t>(function)];
+}
+
+bool commutes(Function function) {
+  return function == Function::add || function == Function::multiply || function == Function::min ||
+         function == Function::max || function == Function::equal;
 }
 
 bool is_map(Value value, Function function) {

@@ -53,6 +53,7 @@ struct Cast final : Op {
   DataType type;
 };
 
+bool commutes(Function function);
 bool is_map(Value value, Function function);
 const char* name_of(Function function);
 

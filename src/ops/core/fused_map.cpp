@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/core/constant.h"
 #include "ops/core/elementwise.h"
@@ -34,8 +35,10 @@ class ProgramCompiler {
     if (std::ssize(nodes_) > max_instructions) return {};
     for (const Node* node : nodes_) {
       Instruction instruction{function_of(*node)};
-      for (size_t i = 0; i < node->inputs.size(); ++i) {
-        const std::optional<Argument> argument = argument_for(node->inputs[i], i < 2);
+      Values inputs = node->inputs;
+      if (commutes(instruction.function) && is_previous(inputs[1])) std::swap(inputs[0], inputs[1]);
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        const std::optional<Argument> argument = argument_for(inputs[i], i == 0);
         if (!argument) return {};
         instruction.arguments[i] = *argument;
       }
@@ -49,11 +52,16 @@ class ProgramCompiler {
   }
 
  private:
+  bool is_previous(Value value) const {
+    return !program_.instructions.empty() &&
+           nodes_[program_.instructions.size() - 1] == &value.node();
+  }
+
   std::optional<Argument> argument_for(Value value, bool may_be_previous) {
     const int now = static_cast<int>(program_.instructions.size());
     const auto made = static_cast<int>(std::ranges::find(nodes_, &value.node()) - nodes_.begin());
     if (made < now) {
-      if (made == now - 1 && may_be_previous) return Argument{From::previous};
+      if (may_be_previous && is_previous(value)) return Argument{From::previous};
       int& slot = program_.instructions[made].keep;
       for (int free = 0; slot < 0 && free < max_temporaries; ++free) {
         if (last_read_[free] <= made) slot = free;
@@ -62,7 +70,7 @@ class ProgramCompiler {
       last_read_[slot] = last_reader_of(value);
       return Argument{From::temporary, slot};
     }
-    if (const auto number = uniform_number(value)) {
+    if (const auto number = uniform_number(value); number && !std::isnan(*number)) {
       return Argument{From::number, 0, static_cast<float>(*number)};
     }
     const auto position = std::ranges::find(program_.inputs, value) - program_.inputs.begin();
