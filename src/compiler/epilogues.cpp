@@ -77,17 +77,14 @@ std::optional<Value> before_view(Value operand, Value view) {
     return transpose(operand, inverse_permutation(transposed->permutation));
   }
   const Shape& from = view.input().shape();
-  Shape shape(from.size(), 1);
-  const bool is_free = operand.is_constant() ||
-                       (operand.made_by<Reshape>() != nullptr && operand.input().shape() == from);
-  for (const auto [from_begin, from_end, to_begin, to_end] : reshape_groups(from, view.shape())) {
-    const auto axes = axis_range(to_begin, to_end);
-    if (element_count(permuted(operand.shape(), axes)) == 1) continue;
-    if (permuted(operand.shape(), axes) != permuted(view.shape(), axes)) return {};
-    if (axes.size() > 1 && !is_free) return {};
-    std::copy(from.begin() + from_begin, from.begin() + from_end, shape.begin() + from_begin);
-  }
-  return reshape(operand, shape);
+  const std::optional<Shape> shape = reshape_repeated(operand.shape(), view.shape(), from);
+  if (!shape) return {};
+  const bool only_splits = std::ranges::all_of(
+      reshape_groups(operand.shape(), *shape),
+      [](const AxisGroup& group) { return group.from_end == group.from_begin + 1; });
+  const bool cancels = operand.made_by<Reshape>() != nullptr && operand.input().shape() == from;
+  if (!only_splits && !cancels && !operand.is_constant()) return {};
+  return reshape(operand, *shape);
 }
 
 /// The function applied where inputs[main] is made, if that lets it fuse there.

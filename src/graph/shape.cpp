@@ -81,6 +81,17 @@ std::optional<int> axis_before_reshape(const Shape& from, const Shape& to, int a
   return {};
 }
 
+std::optional<Shape> reshape_repeated(const Shape& repeated, const Shape& from, const Shape& to) {
+  Shape result(to.size(), 1);
+  for (const auto [from_begin, from_end, to_begin, to_end] : reshape_groups(from, to)) {
+    const auto sizes = std::span(repeated).subspan(from_begin, from_end - from_begin);
+    if (element_count(sizes) == 1) continue;
+    if (!std::equal(sizes.begin(), sizes.end(), from.begin() + from_begin)) return {};
+    std::copy(to.begin() + to_begin, to.begin() + to_end, result.begin() + to_begin);
+  }
+  return result;
+}
+
 std::optional<Shape> reshape_strides(const Shape& from, const Shape& strides, const Shape& to) {
   Shape result(to.size());
   if (std::ranges::count(from, 0) > 0) return result;

@@ -48,6 +48,10 @@ std::vector<AxisGroup> reshape_groups(const Shape& from, const Shape& to);
 /// The axis of `from` that a reshape carries over whole as `axis`, which is longer than 1.
 std::optional<int> axis_before_reshape(const Shape& from, const Shape& to, int axis);
 
+/// For a tensor of shape `repeated` that broadcasts to `from`: the shape in which it broadcasts to
+/// the reshape `to`. Empty if the reshape mixes repeated axes with others.
+std::optional<Shape> reshape_repeated(const Shape& repeated, const Shape& from, const Shape& to);
+
 /// The strides that give the same elements under another shape, if there are any.
 std::optional<Shape> reshape_strides(const Shape& from, const Shape& strides, const Shape& to);
 

@@ -137,6 +137,8 @@ std::optional<CellStep> match_step(Value value, const UseCounts& uses) {
       value.rank() == 0 || value.size() / value.dim(-1) > max_batch) {
     return {};
   }
+  // A sigmoid is only ever a gate, and there are three or four for each step.
+  if (ops::is_map(value, Function::sigmoid)) return {};
   const Polynomial sum = polynomial_form(whole(value), uses);
   std::optional<CellStep> step;
   if (sum.size() > 1) {

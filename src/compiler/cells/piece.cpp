@@ -74,7 +74,9 @@ Piece resolved(Piece piece) {
   for (std::optional<Piece> next = piece; next && !(piece = *next).source.is_constant();) {
     const Value source = piece.source;
     const auto* view = dynamic_cast<const ops::ViewOp*>(source.node().op.get());
-    if (view != nullptr) {
+    if (source.made_by<ops::Reshape>() != nullptr) {
+      next->source = source.input();
+    } else if (view != nullptr) {
       next = seen_through(piece, *view->view_of(dense(source.input())), source.input());
     } else {
       next = source.made_by<ops::Concat>() != nullptr ? within_part(piece) : std::nullopt;
@@ -90,6 +92,8 @@ Piece whole(Value value) {
 
 std::optional<Piece> operand_of(const Piece& piece, size_t input) {
   Value operand = piece.source.input(input);
+  if (operand.shape() == piece.source.shape())
+    return resolved({operand, piece.offset, piece.row_stride, piece.rows, piece.columns});
   // A constant can be spread out for nothing, which makes a repeated scalar a row like any other.
   if (operand.is_constant() && operand.rank() > 0 && operand.dim(-1) == 1) {
     operand = ops::broadcast(operand, piece.source.shape());

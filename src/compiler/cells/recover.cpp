@@ -31,8 +31,7 @@ struct Chain {
 
 class ChainFinder {
  public:
-  explicit ChainFinder(const Graph& graph) : uses_(graph) {
-    const std::vector<Node*> nodes = graph.live_nodes();
+  ChainFinder(const Graph& graph, const std::vector<Node*>& nodes) : uses_(graph) {
     for (Node* node : nodes) {
       if (const auto hold = hold_form(node->output())) holders_[hold->taken.id()] = node->output();
     }
@@ -262,9 +261,9 @@ void split(std::vector<Chain>& chains, const Values& cycle) {
 void recover_cells(Graph& graph) {
   // Each round splits the chains on one cycle. A graph with more than a few is left as it is.
   constexpr int max_rounds = 8;
-  cells::ChainFinder finder(graph);
-  std::erase_if(finder.chains(), [](const cells::Chain& chain) { return chain.links.empty(); });
   const std::vector<Node*> nodes = graph.live_nodes();
+  cells::ChainFinder finder(graph, nodes);
+  std::erase_if(finder.chains(), [](const cells::Chain& chain) { return chain.links.empty(); });
   for (int round = 0; round < max_rounds && !finder.chains().empty(); ++round) {
     Replacements replacements;
     for (const cells::Chain& chain : finder.chains()) cells::roll(chain, nodes, replacements);

@@ -17,31 +17,50 @@ using namespace ops;  // NOLINT(google-build-using-namespace): for the arithmeti
 /// So many products of two bytes cannot overflow 32 bits, and their weights sum exactly in a float.
 constexpr int64_t max_terms = 1 << 15;
 
-/// The scale of each weight, or 0 for padding.
-std::optional<Value> scales_behind(Value weights, int depth = 0) {
-  const auto filled_with = [&](double scale) {
-    return filled(weights.graph(), DataType::float32, weights.shape(), scale);
+/// What is known of weights from how they are computed.
+struct Traced {
+  /// They broadcast to the weights' shape, with 0 for padding.
+  Value scales;
+  /// Null unless the weights are exactly these bytes times the scales.
+  Value bytes;
+};
+
+std::optional<Traced> trace(Value weights, int depth = 0) {
+  const auto filled_with = [&](double number, DataType type) {
+    return filled(weights.graph(), type, weights.shape(), number);
   };
-  if (const auto* op = weights.made_by<Dequantise>()) return filled_with(op->quantisation.scale);
-  if (weights.made_by<Broadcast>() != nullptr && uniform_number(weights) == 0.0)
-    return filled_with(0);
+  if (const auto* op = weights.made_by<Dequantise>()) {
+    const bool is_plain =
+        op->quantisation.type == DataType::int8 && op->quantisation.zero_point == 0;
+    return Traced{filled_with(op->quantisation.scale, DataType::float32),
+                  is_plain ? weights.input() : Value()};
+  }
+  if (weights.made_by<Broadcast>() != nullptr && uniform_number(weights) == 0.0) {
+    return Traced{weights, filled_with(0, DataType::int8)};
+  }
   if (!weights.node().op || depth > max_depth) return {};
-  if (is_map(weights, Function::multiply)) {
-    for (size_t i = 0; i < 2; ++i) {
-      if (const auto scales = scales_behind(weights.input(i), depth + 1))
-        return *scales * map(Function::abs, weights.input(1 - i));
-    }
-    return {};
+  const bool multiplies = is_map(weights, Function::multiply);
+  for (size_t i = 0; i < (multiplies ? 2 : is_map(weights, Function::subtract) ? 1 : 0); ++i) {
+    std::optional<Traced> traced = trace(weights.input(i), depth + 1);
+    if (!traced) continue;
+    const Value other = weights.input(1 - i);
+    if (multiplies) traced->scales = traced->scales * other;
+    if (weights.input(i).shape() != weights.shape() ||
+        (!multiplies && uniform_number(other) != 0.0))
+      traced->bytes = {};
+    return traced;
   }
-  if (is_map(weights, Function::subtract)) return scales_behind(weights.input(), depth + 1);
   if (!is_view(weights) && weights.made_by<Concat>() == nullptr) return {};
-  Values parts;
+  Values scales, bytes;
   for (const Value part : weights.node().inputs) {
-    const std::optional<Value> scales = scales_behind(part, depth + 1);
-    if (!scales) return {};
-    parts.push_back(broadcast(*scales, part.shape()));
+    const std::optional<Traced> traced = trace(part, depth + 1);
+    if (!traced) return {};
+    scales.push_back(broadcast(traced->scales, part.shape()));
+    bytes.push_back(traced->bytes);
   }
-  return weights.node().op->apply(parts)[0];
+  const Op& op = *weights.node().op;
+  return Traced{op.apply(scales)[0],
+                std::ranges::count(bytes, Value()) == 0 ? op.apply(bytes)[0] : Value()};
 }
 
 double largest(Value constant) {
@@ -85,17 +104,27 @@ std::optional<IntegerWeights> integer_weights(Value weights, int depth_rank) {
   const Axes depth = axis_range(rank, weights.rank());
   if (!weights.is_constant() || element_count(permuted(weights.shape(), depth)) > max_terms)
     return {};
-  const std::optional<Value> each = scales_behind(weights);
-  if (!each) return {};
-  const Value widest = reduce(Reduction::max, broadcast(*each, weights.shape()), depth);
+  const std::optional<Traced> traced = trace(weights);
+  if (!traced) return {};
+  const Value each =
+      traced->scales.made_by<Broadcast>() != nullptr ? traced->scales.input() : traced->scales;
+  const auto per_channel = [&](Value x) {
+    return reshape(x, {x.shape().begin(), x.shape().begin() + rank});
+  };
+  if (traced->bytes && element_count(permuted(each.shape(), depth)) == 1 &&
+      std::ranges::all_of(evaluate_numbers(each),
+                          [](double scale) { return scale > 0 && std::isfinite(scale); })) {
+    return IntegerWeights{traced->bytes, per_channel(each)};
+  }
+
+  const Value widest = reduce(Reduction::max, map(Function::abs, each), depth);
   const Value scales = select(map(Function::equal, widest, 0.0), scalar_like(widest, 1), widest);
   // The weights must be whole steps of their channel's scale, and fit once their zero point is out.
   const Value steps = weights / scales;
   const Value whole = clamp(map(Function::round, steps), INT8_MIN, INT8_MAX);
   constexpr double rounding_error = 1e-3;
   if (!(largest(map(Function::abs, steps - whole)) < rounding_error)) return {};
-  return IntegerWeights{cast(whole, DataType::int8),
-                        reshape(scales, {scales.shape().begin(), scales.shape().begin() + rank})};
+  return IntegerWeights{cast(whole, DataType::int8), per_channel(scales)};
 }
 
 Request Request::within(float least, float most) const {

@@ -30,7 +30,7 @@ std::optional<Integers> integers_behind(Value x, bool saturates = false, int dep
 struct IntegerWeights {
   /// Int8, with a zero point of 0.
   Value values;
-  /// Float32 over the axes that are not summed.
+  /// Float32, and they broadcast over the axes that are not summed.
   Value scales;
 };
 std::optional<IntegerWeights> integer_weights(Value weights, int depth_rank);

@@ -10,6 +10,7 @@
 #include "ops/core/concat.h"
 #include "ops/core/constant.h"
 #include "ops/core/elementwise.h"
+#include "ops/core/view.h"
 
 namespace runnel {
 namespace integer {
@@ -57,10 +58,12 @@ std::optional<Values> layer_in_integers(Node& node, const Quantisation& output) 
     if (!steps) return {};
     *bias = *steps;
   }
-  const Value input_factors =
-      cast(input_weights->scales, DataType::float64) * (input->form.scale * sum_steps);
-  const Value state_factors =
-      cast(state_weights->scales, DataType::float64) * (output.scale * sum_steps);
+  const auto factors_of = [&](const IntegerWeights& weights, float input_scale) {
+    return broadcast(cast(weights.scales, DataType::float64) * (input_scale * sum_steps),
+                     in.bias.shape());
+  };
+  const Value input_factors = factors_of(*input_weights, input->form.scale);
+  const Value state_factors = factors_of(*state_weights, output.scale);
   IntegerLayer layer{{{op.equations}}, op.reversed, input->form.zero_point};
   int& shift = layer.params.sum_shift;
   std::frexp(

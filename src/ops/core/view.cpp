@@ -15,15 +15,6 @@ namespace {
 /// Bounds the recursion on a hostile chain of views; real ones are a few nodes long.
 constexpr int max_slice_depth = 32;
 
-/// One element, broadcast: every view of it is another broadcast.
-bool is_repeated_element(Value x) {
-  return x.made_by<Broadcast>() != nullptr && x.input().size() == 1;
-}
-
-Value repeat_element(Value x, Shape shape) {
-  return broadcast(reshape(x.input(), {}), std::move(shape));
-}
-
 Value slice_within(Value x, const Slice& cut, int depth);
 
 Value slice_parts(Value x, const Concat& joined, const Slice& cut, int depth) {
@@ -100,7 +91,11 @@ Value reshape(Value x, Shape shape) {
   }
   if (x.made_by<Reshape>() != nullptr) x = x.input();
   if (shape == x.shape()) return x;
-  if (is_repeated_element(x)) return repeat_element(x, std::move(shape));
+  if (x.made_by<Broadcast>() != nullptr) {
+    if (const auto unrepeated = reshape_repeated(x.input().shape(), x.shape(), shape)) {
+      return broadcast(reshape(x.input(), *unrepeated), std::move(shape));
+    }
+  }
   return emit(Reshape(shape), {x}, x.type(), shape);
 }
 
@@ -111,7 +106,8 @@ Value transpose(Value x, Axes permutation) {
          to_string(x.shape()));
   }
   Shape shape = permuted(x.shape(), permutation);
-  if (is_repeated_element(x)) return repeat_element(x, std::move(shape));
+  if (x.made_by<Broadcast>() != nullptr)
+    return broadcast(transpose(x.input(), permutation), std::move(shape));
   if (const auto* inner = x.made_by<Transpose>()) {
     for (int& axis : permutation) axis = inner->permutation[axis];
     x = x.input();
