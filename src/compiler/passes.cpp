@@ -56,6 +56,7 @@ void canonicalise(Graph& graph) {
 void fuse(Graph& graph, const std::map<std::string, std::string>& state) {
   for_each_body(graph, [](Graph& body) { fuse(body, {}); });
   drop_padding_taps(graph);
+  use_lookups(graph);
   fuse_epilogues(graph);
   if (is_quantised(graph)) {
     use_integer_cells(graph);

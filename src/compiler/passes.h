@@ -18,6 +18,9 @@ void use_final_states(Graph& graph);
 /// Drops the taps of a convolution that only ever meet its zero padding, with their weights.
 void drop_padding_taps(Graph& graph);
 
+/// Looks a row up where a matrix is multiplied by a one-hot vector.
+void use_lookups(Graph& graph);
+
 /// Moves scales into a product's weights, and bias, residual and activation onto its sums.
 /// Elementwise nodes cross reshapes and transposes to get there, or to meet each other.
 void fuse_epilogues(Graph& graph);

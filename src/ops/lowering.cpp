@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/fail.h"
+#include "ops/axis_hints.h"
 #include "ops/core/concat.h"
 #include "ops/core/constant.h"
 #include "ops/core/history.h"
@@ -35,23 +36,6 @@ std::optional<View> undone(const Node& node, const View& output) {
     return output.transposed(inverse_permutation(transpose->permutation));
   }
   return output.reshaped(node.inputs[0].shape());
-}
-
-/// The axis of a view's input whose adjacent elements are adjacent along `axis` of its output.
-std::optional<int> axis_behind(Value value, int axis) {
-  if (const auto* transpose = value.made_by<ops::Transpose>()) return transpose->permutation[axis];
-  if (const auto* unfold = value.made_by<ops::Unfold>()) {
-    const bool within_window = axis == value.rank() - 1;
-    const int64_t step = within_window          ? unfold->window.dilation
-                         : axis == unfold->axis ? unfold->window.hop
-                                                : 1;
-    if (step == 1) return within_window ? unfold->axis : axis;
-  } else if (value.made_by<ops::Reshape>() != nullptr) {
-    for (const AxisGroup& group : reshape_groups(value.input().shape(), value.shape())) {
-      if (group.to_end == axis + 1) return group.from_end - 1;
-    }
-  }
-  return {};
 }
 
 /// A value to rearrange, and the views that lead from it to the value that is needed.
@@ -233,10 +217,9 @@ std::optional<int> Lowering::wanted_axis(Value value, int depth) const {
   const auto uses = uses_.find(value.id());
   if (uses == uses_.end() || depth == max_look_ahead) return {};
   Node& user = *uses->second.front().node;
-  if (user.as<ops::History>() != nullptr) return value.dim(1) > 1 ? 1 : 0;
-  const bool keeps_axes = user.as<ops::Concat>() != nullptr;
-  if (!keeps_axes && user.as<ops::Reshape>() == nullptr && user.as<ops::Transpose>() == nullptr)
-    return {};
+  if (const auto axis = axis_that_suits(user, geometry().lanes)) return axis;
+  const bool keeps_axes = keeps_layout(user);
+  if (!keeps_axes && dynamic_cast<const ops::ViewOp*>(user.op.get()) == nullptr) return {};
   const std::optional<int> axis = wanted_axis(user.output(), depth + 1);
   return !axis || keeps_axes ? axis : axis_behind(user.output(), *axis);
 }
