@@ -1,5 +1,7 @@
 #include "ops/core/index.h"
 
+#include <algorithm>
+
 #include "graph/fail.h"
 #include "ops/core/constant.h"
 #include "ops/core/elementwise.h"
@@ -48,11 +50,17 @@ std::optional<Value> gather_as_view(Value x, const std::vector<int64_t>& positio
     split.insert(split.begin() + axis, grid[1]);
     return move_axis(reshape(covered, split), axis, axis + 1);
   }
-  // The shorter side of the grid is the window, as in framing and im2col alike.
-  if (grid[0] < grid[1]) {
-    return move_axis(unfold(covered, axis, {grid[0], step, row_step}), x.rank(), axis);
-  }
-  return move_axis(unfold(covered, axis, {grid[1], row_step, step}), x.rank(), axis + 1);
+  // Either side of the grid could be the window, but a stream slides it, so the choice matters. It
+  // is the shorter side, as in im2col, unless the rows are runs as far apart as a signal's frames
+  // are.
+  constexpr int64_t least_frame_hop = 16;
+  const bool rows_are_windows = grid[0] >= grid[1] || (step == 1 && row_step >= least_frame_hop);
+  const Window window =
+      rows_are_windows ? Window{grid[1], row_step, step} : Window{grid[0], step, row_step};
+  // What is too short for another window is not cropped.
+  const int64_t end = std::min(positions.back() + window.hop, x.dim(axis));
+  return move_axis(unfold(slice(x, axis, start, end - start), axis, window), x.rank(),
+                   rows_are_windows ? axis + 1 : axis);
 }
 
 int64_t count_between(const Shape& shape, int first, int end) {
