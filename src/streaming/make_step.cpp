@@ -83,7 +83,7 @@ class StepMaker {
     if (!refusal_ && stated_ && *stated_ % chunk_ != 0) {
       if (auto step = at_long_lengths(*stated_ % chunk_)) return std::move(*step);
     }
-    if (refusal_) fail("{}", at_fixed_length.value_or(*refusal_));
+    if (const auto& reason = at_fixed_length ? at_fixed_length : refusal_) fail("{}", *reason);
     fail("cannot stream, because the model does not run on a longer input of whole chunks: {}",
          failure_);
   }

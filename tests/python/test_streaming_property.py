@@ -58,7 +58,9 @@ class OnnxStream:
     def flush(self, timing, last):
         timed = {name: each for name, each in timing.items() if each.axis is not None}
         steps = []
-        for number in range(1, max(-(-t.owed // t.frames) for t in timed.values()) + 1):
+        for number in range(
+            1, max((-(-t.owed // t.frames) for t in timed.values()), default=0) + 1
+        ):
             if "runnel.flush" in self.state:
                 self.state["runnel.flush"] = np.array(number, np.int64)
             # Nothing may depend on the input once the signal has ended.
