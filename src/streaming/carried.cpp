@@ -34,7 +34,7 @@ Axes operand_axes(const Node& node, int axis) {
 /// The value that a layer starts this step from.
 Value resumed(StepState& state, Value carried, Value initial) {
   if (uniform_number(initial) == 0.0) return carried;
-  return select(map(Function::less, state.steps_taken(1), 1.0), initial, carried);
+  return select(state.is_first_step(), initial, carried);
 }
 
 Results along_time(Conversion& conversion, Node& node, const Signal& x) {

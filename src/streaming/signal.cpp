@@ -104,15 +104,30 @@ Axes history_order(int rank, int time) {
   return order;
 }
 
-/// As `read`, from the row of `frames` at `offset`, which is negative for an earlier step's.
-Value window(StepState& state, Value frames, int axis, int64_t offset, const Taps& taps) {
+bool is_zeros(Value constant) {
+  return std::ranges::all_of(evaluate(constant).bytes(),
+                             [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+/// The frame that a head or tail repeats, if it is constant and does.
+Value constant_fill(Value edge, int axis) {
+  return edge && edge.is_constant() ? repeated_frame(edge, axis) : Value();
+}
+
+/// As `read`, from the row of `frames` at `offset`, which is negative for an earlier step's. Before
+/// the first step, each frame is `fill` if that is not null.
+Value window(StepState& state, Value frames, int axis, int64_t offset, const Taps& taps,
+             Value fill) {
   if (offset >= 0) {
     const Value covered = slice(frames, axis, offset, taps.extent());
     return taps.count > 1 ? unfold(covered, axis, {taps.count, 1, taps.spacing}) : covered;
   }
   const Axes order = history_order(frames.rank(), axis);
   const int64_t rate = frames.dim(axis);
-  const Value rows = reshape(transpose(frames, order), {rate, frames.size() / rate});
+  const auto as_rows = [&](Value x) {
+    return reshape(transpose(x, order), {x.dim(axis), frames.size() / rate});
+  };
+  const Value first_row = fill && !is_zeros(fill) ? as_rows(fill) : Value();
   Shape shape = with_size(permuted(frames.shape(), order), 0, taps.rows);
   Axes restored = inverse_permutation(order);
   if (taps.count > 1) {
@@ -120,13 +135,8 @@ Value window(StepState& state, Value frames, int axis, int64_t offset, const Tap
     for (int& each : restored) ++each;
     restored.push_back(0);
   }
-  return transpose(reshape(state.history(rows, -offset, taps), shape), restored);
-}
-
-bool is_zeros(Value edge) {
-  return edge.is_constant() && std::ranges::all_of(evaluate(edge).bytes(), [](std::byte byte) {
-           return byte == std::byte{0};
-         });
+  return transpose(reshape(state.history(as_rows(frames), -offset, taps, first_row), shape),
+                   restored);
 }
 
 Signal unstacked(const Signal& signal) {
@@ -157,19 +167,20 @@ int64_t Signal::least_delay() const {
 }
 
 Value read(StepState& state, const Signal& signal, int64_t first, const Taps& taps) {
-  // Padding is cheapest to apply to each frame once, before it is stored. That cannot reach what is
-  // ahead of the first step, where the history is zeros.
-  const bool pads_head_first = signal.head && is_zeros(signal.head);
-  const bool pads_tail_first =
-      signal.tail && signal.tail.is_constant() && repeated_frame(signal.tail, signal.axis);
+  // Padding that repeats one frame is applied to each frame once, before it is stored. Any other
+  // must be applied to every window.
+  const Value head_fill = constant_fill(signal.head, signal.axis);
+  const Value tail_fill = constant_fill(signal.tail, signal.axis);
   Value frames = signal.frames;
-  if (pads_head_first) frames = with_head(state, signal, frames, Numbers(signal));
-  if (pads_tail_first) frames = with_tail(state, signal, frames, Numbers(signal));
+  if (head_fill) frames = with_head(state, signal, frames, Numbers(signal));
+  if (tail_fill) frames = with_tail(state, signal, frames, Numbers(signal));
 
-  frames = window(state, frames, signal.axis, first + signal.delay, taps);
+  // Unless the head is ahead of the first step, nothing that matters reads what came before.
+  frames = window(state, frames, signal.axis, first + signal.delay, taps,
+                  signal.delay < 0 ? head_fill : Value());
   const Numbers numbers(signal, first, taps);
-  if (signal.head && !pads_head_first) frames = with_head(state, signal, frames, numbers);
-  if (signal.tail && !pads_tail_first) frames = with_tail(state, signal, frames, numbers);
+  if (signal.head && !head_fill) frames = with_head(state, signal, frames, numbers);
+  if (signal.tail && !tail_fill) frames = with_tail(state, signal, frames, numbers);
   return frames;
 }
 

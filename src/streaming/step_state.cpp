@@ -65,19 +65,25 @@ StepState::Slot& StepState::slot_of(Value state) { return slots_[positions_.at(s
 
 void StepState::set_next(Value state, Value next) { slot_of(state).next = next; }
 
-Value StepState::history(Value frames, int64_t past, const Taps& taps) {
-  Value& known = histories_[{frames.id(), past, taps}];
+Value StepState::history(Value frames, int64_t past, const Taps& taps, Value fill) {
+  Value& known = histories_[{frames.id(), past, taps, fill ? fill.id() : -1}];
   if (known) return known;
   const Value state = add("history", frames.type(), {past, frames.dim(1)});
+  Value rows = state;
+  if (fill) {
+    const Value is_first = is_first_step();
+    rows = form_.has_rings ? primed(state, is_first, fill) : select(is_first, fill, state);
+  }
+  Slot& slot = slot_of(state);
   // A past that one step replaces whole gains nothing from a ring, and without one the frames can
   // be computed straight into the window.
   const bool is_ring = form_.has_rings && past > frames.dim(0) && frames.size() > 0;
-  known = is_ring ? ring_history(frames, state, taps) : plain_history(frames, state, taps);
+  known =
+      is_ring ? ring_history(slot, frames, rows, taps) : plain_history(slot, frames, rows, taps);
   return known;
 }
 
-Value StepState::ring_history(Value frames, Value ring, const Taps& taps) {
-  Slot& slot = slot_of(ring);
+Value StepState::ring_history(Slot& slot, Value frames, Value ring, const Taps& taps) {
   slot.oldest = unlisted_input(DataType::int32, {});
   const HistoryOutputs results = ops::history(frames, ring, slot.oldest, taps);
   slot.next = results.ring;
@@ -85,9 +91,9 @@ Value StepState::ring_history(Value frames, Value ring, const Taps& taps) {
   return results.taps;
 }
 
-Value StepState::plain_history(Value frames, Value past, const Taps& taps) {
+Value StepState::plain_history(Slot& slot, Value frames, Value past, const Taps& taps) {
   const Value rows = concat({past, frames}, 0);
-  set_next(past, slice(rows, 0, frames.dim(0), past.dim(0)));
+  slot.next = slice(rows, 0, frames.dim(0), past.dim(0));
   const Value covered = slice(rows, 0, 0, taps.extent());
   return move_axis(unfold(covered, 0, {taps.count, 1, taps.spacing}), 2, 0);
 }
@@ -98,6 +104,8 @@ Value StepState::steps_taken(int64_t horizon) {
   set_next(steps_, map(Function::min, steps_ + 1.0, integers(graph_, {}, {horizon_})));
   return steps_;
 }
+
+Value StepState::is_first_step() { return map(Function::less, steps_taken(1), 1.0); }
 
 Value StepState::all_steps_taken() {
   if (!all_steps_) {

@@ -31,8 +31,10 @@ class StepState {
   void set_next(Value state, Value next);
 
   /// Taps from the `past` rows before `frames` and from `frames`, which are [rows, width]. They are
-  /// [count, rows, width].
-  Value history(Value frames, int64_t past, const ops::Taps& taps);
+  /// [count, rows, width]. Before the first step every row is `fill`, or zeros if that is null.
+  Value history(Value frames, int64_t past, const ops::Taps& taps, Value fill);
+  /// A bool.
+  Value is_first_step();
 
   /// The steps taken before this one, as an int64. It stops at the largest `horizon` asked for.
   Value steps_taken(int64_t horizon);
@@ -60,8 +62,8 @@ class StepState {
   Value add_named(std::string name, DataType type, const Shape& shape);
   Value unlisted_input(DataType type, const Shape& shape);
   Slot& slot_of(Value state);
-  Value ring_history(Value frames, Value ring, const ops::Taps& taps);
-  Value plain_history(Value frames, Value past, const ops::Taps& taps);
+  Value ring_history(Slot& slot, Value frames, Value ring, const ops::Taps& taps);
+  static Value plain_history(Slot& slot, Value frames, Value past, const ops::Taps& taps);
   std::vector<Slot> live_slots() const;
 
   Graph& graph_;
@@ -69,8 +71,8 @@ class StepState {
   std::vector<Slot> slots_;
   /// By the id of the state.
   std::map<int, size_t> positions_;
-  /// By the id of the frames, the length of the past and the taps.
-  std::map<std::tuple<int, int64_t, ops::Taps>, Value> histories_;
+  /// By the id of the frames, the length of the past, the taps and the id of the fill.
+  std::map<std::tuple<int, int64_t, ops::Taps, int>, Value> histories_;
   Value steps_, all_steps_, flush_;
   int64_t horizon_ = 0;
 };

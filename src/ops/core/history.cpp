@@ -2,6 +2,7 @@
 
 #include "graph/fail.h"
 #include "ops/core/constant.h"
+#include "ops/core/view.h"
 #include "ops/lowering.h"
 
 namespace runnel::ops {
@@ -20,9 +21,29 @@ HistoryOutputs history(Value frames, Value ring, Value oldest, const Taps& taps)
   return {results[0], results[1], results[2]};
 }
 
+Value primed(Value state, Value is_first, Value fill) {
+  return emit(Prime(), {state, is_first, broadcast(fill, state.shape())}, state.type(),
+              state.shape());
+}
+
 bool is_left_in_place(Value next, Value state) {
-  return next == state || (next.made_by<History>() != nullptr && next.index() > 0 &&
-                           next.input(next.index()) == state);
+  if (next.made_by<History>() != nullptr && next.index() > 0) next = next.input(next.index());
+  return (next.made_by<Prime>() != nullptr ? next.input() : next) == state;
+}
+
+std::string Prime::describe() const { return "prime"; }
+Values Prime::apply(const Values& inputs) const {
+  return {primed(inputs[0], inputs[1], inputs[2])};
+}
+
+void Prime::lower(Lowering& lowering, Node& node) const {
+  const View state = lowering.view(node.inputs[0]);
+  const View fill = lowering.view(node.inputs[2]);
+  lowering.emit({.kind = Step::Kind::jump_if_false, .operands = {lowering.view(node.inputs[1])}});
+  const size_t jump = lowering.step_count() - 1;
+  lowering.copy(fill, state);
+  lowering.step(jump).destination = lowering.step_count();
+  lowering.bind(node.output(), state);
 }
 
 std::string History::describe() const {

@@ -25,8 +25,18 @@ struct HistoryOutputs {
 /// reads.
 HistoryOutputs history(Value frames, Value ring, Value oldest, const Taps& taps);
 
+/// `state`, or where the bool `is_first` holds, `fill` broadcast to its shape. It is filled where
+/// it lies, at no cost to other steps, so it must be state that nothing else reads.
+Value primed(Value state, Value is_first, Value fill);
+
 /// Whether `next` ends up in the memory of `state` with no copy.
 bool is_left_in_place(Value next, Value state);
+
+struct Prime final : Op {
+  std::string describe() const override;
+  Values apply(const Values& inputs) const override;
+  void lower(Lowering& lowering, Node& node) const override;
+};
 
 struct History final : Op {
   explicit History(const Taps& wanted) : taps(wanted) {}
