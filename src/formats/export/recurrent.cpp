@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "formats/export/exporter.h"
-#include "graph/fail.h"
 #include "ops/core/concat.h"
 #include "ops/core/constant.h"
 #include "ops/core/elementwise.h"
@@ -123,9 +122,6 @@ Names write_steps(Exporter& out, const Recurrent& layer, Node& node) {
 }  // namespace
 
 Names write_recurrent(Exporter& exporter, Node& node) {
-  if (node.as<Recurrent>()->equations.cell_clip > 0) {
-    unsupported("node \"{}\" bounds its cell state, which ONNX's LSTM cannot", node.origin->name);
-  }
   const RecurrentInputs in = RecurrentInputs::from(node.inputs);
   return (in.mask || in.projection ? write_steps : write_layer)(exporter, *node.as<Recurrent>(),
                                                                 node);
