@@ -175,6 +175,49 @@ static void reports_an_index_out_of_range(void) {
   runnel_stream_destroy(stream);
 }
 
+static bool are_frames(const runnel_results* results, const float* expected, int64_t length) {
+  const runnel_tensor* outputs = NULL;
+  size_t count = 0;
+  OK(runnel_results_outputs(results, &outputs, &count));
+  return count == 1 && outputs[0].shape[2] == length &&
+         memcmp(outputs[0].data, expected, (size_t)length * sizeof(float)) == 0;
+}
+
+static void streams_an_offline_model(void) {
+  runnel_options* options = NULL;
+  runnel_model* model = NULL;
+  OK(runnel_options_create(&options));
+  OK(runnel_options_set_stream_axis(options, "x", 2));
+  OK(runnel_options_set_chunk(options, 2));
+  OK(runnel_model_load(path_of("moving_sum"), options, &model));
+  runnel_timing timing;
+  OK(runnel_model_timing(model, "y", &timing));
+  CHECK(timing.axis == 2 && timing.delay == 1 && timing.frames == 2 && timing.owed == 1);
+  REFUSED(runnel_model_timing(model, "z", &timing), "\"z\"");
+
+  char file[8192];
+  size_t size = 0;
+  runnel_model* saved = NULL;
+  OK(runnel_model_step_onnx(model, file, sizeof file, &size));
+  OK(runnel_model_load_bytes(file, size, NULL, &saved));
+
+  const int64_t shape[] = {1, 1, 4};
+  const float signal[] = {1, 2, 4, 8}, sums[] = {1, 3, 7, 15};
+  const runnel_tensor x = {RUNNEL_FLOAT32, shape, 3, signal};
+  runnel_stream* stream = open_stream("moving_sum", options);
+  runnel_results *joined = NULL, *owed = NULL;
+  REFUSED(runnel_stream_run(stream, &x, 2, &joined), "1 inputs");
+  OK(runnel_stream_run(stream, &x, 1, &joined));
+  OK(runnel_stream_flush(stream, &owed));
+  CHECK(are_frames(joined, sums, 4) && are_frames(owed, &sums[3], 1));
+  runnel_results_destroy(joined);
+  runnel_results_destroy(owed);
+  runnel_stream_destroy(stream);
+  runnel_model_destroy(saved);
+  runnel_model_destroy(model);
+  runnel_options_destroy(options);
+}
+
 static void refuses_bad_models_and_null(void) {
   runnel_model* model = NULL;
   REFUSED(runnel_model_load(path_of("absent"), NULL, &model), "absent.onnx");
@@ -196,6 +239,7 @@ int main(int argc, char** argv) {
   streams_saves_and_resets();
   summarises_and_profiles();
   reports_an_index_out_of_range();
+  streams_an_offline_model();
   refuses_bad_models_and_null();
   return EXIT_SUCCESS;
 }

@@ -42,6 +42,22 @@ TEST(RealTime, StepsAndResetsAllocateNothing) {
   EXPECT_EQ(failures, 0);
 }
 
+TEST(RealTime, AMillionStepsOfAConvertedModelAllocateNothingAndStayExact) {
+  Stream stream = Model::load(moving_sum_model(), {.stream_axis = {{"x", 2}}}).stream();
+  const std::span<float> x = stream.input("x");
+  const std::span<const float> y = stream.output("y");
+  const size_t before = allocation_count();
+  constexpr int steps = 1'000'000;
+  int wrong = 0;
+  for (int step = 0; step < steps; ++step) {
+    x[0] = static_cast<float>(step);
+    wrong += stream.step() != Status::ok || (step >= 4 && y[0] != 5 * x[0] - 10);
+  }
+  EXPECT_EQ(allocation_count(), before);
+  EXPECT_EQ(wrong, 0);
+  EXPECT_EQ(stream.flush().at("y").values<float>()[0], 4 * steps - 10);
+}
+
 TEST(RealTime, AFailedStepAllocatesNothing) {
   Stream stream = Model::load(lookup_model()).stream();
   stream.input<int64_t>("index")[0] = 3;

@@ -81,6 +81,17 @@ Model network_model(unsigned seed) {
   return Model::load(writer.model(), options);
 }
 
+Bytes moving_sum_model() {
+  OnnxWriter writer;
+  writer.input("x", {1, 1, -1});
+  writer.weights("pads", Tensor::of<int64_t>({6}, {0, 0, 3, 0, 0, 1}));
+  writer.weights("ones", Tensor::of({1, 1, 5}, std::vector(5, 1.0F)));
+  writer.node("Pad", {"x", "pads"}, {"padded"});
+  writer.node("Conv", {"padded", "ones"}, {"y"});
+  writer.output("y", {1, 1, -1});
+  return writer.model();
+}
+
 Bytes unknown_operator_model() {
   OnnxWriter writer;
   writer.input("x", {1});

@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   std::filesystem::create_directories(folder);
   for (const auto& [name, bytes] : {std::pair{"accumulator.onnx", accumulator_model()},
                                     {"lookup.onnx", lookup_model()},
+                                    {"moving_sum.onnx", moving_sum_model()},
                                     {"unknown_operator.onnx", unknown_operator_model()}}) {
     std::ofstream file(folder / name, std::ios::binary);
     file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));

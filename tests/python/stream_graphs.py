@@ -4,10 +4,12 @@ from fractions import Fraction
 from math import lcm
 
 import numpy as np
+import onnx
 
-from graphs import Graph
+from graphs import Graph, reference_session
 
 TIME = 2
+AXES = {"x": TIME}
 END = 2**62
 
 
@@ -53,6 +55,50 @@ def step_through(stream, feed, axes, chunk):
 def streamed(model, feed, axes, chunk):
     stream = model.stream()
     return joined(model.timing, [*step_through(stream, feed, axes, chunk), stream.flush()])
+
+
+class OnnxStream:
+    """A saved step, driven as docs/streaming.md says."""
+
+    def __init__(self, file):
+        proto = onnx.load_from_string(file)
+        onnx.checker.check_model(proto, full_check=True)
+        self.run = reference_session(file)
+        self.state = {}
+        for value in proto.graph.input:
+            if value.name.startswith("runnel."):
+                tensor = value.type.tensor_type
+                dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+                self.state[value.name] = np.zeros([d.dim_value for d in tensor.shape.dim], dtype)
+
+    def step(self, feed):
+        self.feed = {name: np.ascontiguousarray(value) for name, value in feed.items()}
+        outputs = self.run(self.feed | self.state)
+        self.state = {name: outputs.pop(f"{name}.next") for name in self.state}
+        return outputs
+
+    def flush(self, timing, last):
+        timed = {name: each for name, each in timing.items() if each.axis is not None}
+        steps = []
+        for number in range(
+            1, max((-(-t.owed // t.frames) for t in timed.values()), default=0) + 1
+        ):
+            if "runnel.flush" in self.state:
+                self.state["runnel.flush"] = np.array(number, np.int64)
+            # Nothing may depend on the input once the signal has ended.
+            steps.append(self.step({name: x * np.nan for name, x in self.feed.items()}))
+        return last | {
+            name: frames(
+                np.concatenate([s[name] for s in steps or [last]], t.axis), t.axis, 0, t.owed
+            )
+            for name, t in timed.items()
+        }
+
+
+def streamed_in_onnx_runtime(model, feed, axes, chunk):
+    stream = OnnxStream(model.step_onnx())
+    steps = step_through(stream, feed, axes, chunk)
+    return joined(model.timing, [*steps, stream.flush(model.timing, steps[-1])])
 
 
 class RandomModel:

@@ -1,15 +1,22 @@
 """Streamed equals offline: on random graphs, and on the trained models that can stream."""
 
 import numpy as np
-import onnx
 import pytest
 
 import runnel
 from bench.cases import find_cases, mismatches, models_folder
 from graphs import assert_matches, reference, reference_session
-from stream_graphs import TIME, RandomModel, frames, joined, step_through, streamed
+from stream_graphs import (
+    AXES,
+    TIME,
+    RandomModel,
+    frames,
+    joined,
+    step_through,
+    streamed,
+    streamed_in_onnx_runtime,
+)
 
-AXES = {"x": TIME}
 # Enough for five layers to crop and stride, and still leave frames to reflect.
 LEAST_FRAMES = 64
 
@@ -33,50 +40,6 @@ def test_a_random_model_streams_its_offline_outputs(seed):
     if "last" in model.timing:
         earlier = offline({"x": frames(feed["x"], TIME, 0, -chunk)})
         assert_matches({"last": steps[-2]["last"]}, {"last": earlier["last"]})
-
-
-class OnnxStream:
-    """A saved step, driven as docs/streaming.md says."""
-
-    def __init__(self, file):
-        proto = onnx.load_from_string(file)
-        onnx.checker.check_model(proto, full_check=True)
-        self.run = reference_session(file)
-        self.state = {}
-        for value in proto.graph.input:
-            if value.name.startswith("runnel."):
-                tensor = value.type.tensor_type
-                dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-                self.state[value.name] = np.zeros([d.dim_value for d in tensor.shape.dim], dtype)
-
-    def step(self, feed):
-        self.feed = {name: np.ascontiguousarray(value) for name, value in feed.items()}
-        outputs = self.run(self.feed | self.state)
-        self.state = {name: outputs.pop(f"{name}.next") for name in self.state}
-        return outputs
-
-    def flush(self, timing, last):
-        timed = {name: each for name, each in timing.items() if each.axis is not None}
-        steps = []
-        for number in range(
-            1, max((-(-t.owed // t.frames) for t in timed.values()), default=0) + 1
-        ):
-            if "runnel.flush" in self.state:
-                self.state["runnel.flush"] = np.array(number, np.int64)
-            # Nothing may depend on the input once the signal has ended.
-            steps.append(self.step({name: x * np.nan for name, x in self.feed.items()}))
-        return last | {
-            name: frames(
-                np.concatenate([s[name] for s in steps or [last]], t.axis), t.axis, 0, t.owed
-            )
-            for name, t in timed.items()
-        }
-
-
-def streamed_in_onnx_runtime(model, feed, axes, chunk):
-    stream = OnnxStream(model.step_onnx())
-    steps = step_through(stream, feed, axes, chunk)
-    return joined(model.timing, [*steps, stream.flush(model.timing, steps[-1])])
 
 
 @pytest.mark.parametrize("seed", range(1000, 1060))
