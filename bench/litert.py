@@ -18,7 +18,7 @@ OPERATOR_NAMES = {
 }
 
 FLOAT_TOLERANCE = 1e-4
-# LiteRT rounds a hybrid operator's float input to 8 bits, and Runnel does not.
+# A hybrid operator's input is rounded to 8 bits, where a tiny difference can become a whole step.
 HYBRID_TOLERANCE = 0.03
 # Softmax and the gate functions are rounded differently.
 INTEGER_TOLERANCE = 2 / 255

@@ -1,14 +1,10 @@
 """Trained TFLite models and Keras exports from the folder that RUNNEL_MODELS names."""
 
-from functools import partial
-
-import numpy as np
 import pytest
 
 import runnel
 from bench.cases import load_case, mismatch, models_folder
 from bench.litert import (
-    is_hybrid,
     operator_name,
     schema,
     tolerance_for,
@@ -54,24 +50,12 @@ def expose_inner_tensors(model):
     }
 
 
-def widen_hybrid_weights(model):
-    """Keeps LiteRT from rounding float inputs to 8 bits, which hides errors of a few percent."""
-    tensors = model.subgraphs[0].tensors
-    for operator in filter(partial(is_hybrid, tensors), model.subgraphs[0].operators):
-        weights = tensors[operator.inputs[1]]
-        (scale,), buffer = weights.quantization.scale, model.buffers[weights.buffer]
-        buffer.data = (buffer.data.view(np.int8) * np.float32(scale)).view(np.uint8)
-        weights.type, weights.quantization = schema.TensorType.FLOAT32, None
-
-
 @each_file
 def test_inner_tensors_follow_litert(path):
     model = unpack(path.read_bytes())
     exact = expose_inner_tensors(model)
-    content = pack(model)
-    widen_hybrid_weights(model)
     tolerance = tolerance_for(model)
-    for step, (actual, expected) in enumerate(paired_steps(content, pack(model))):
+    for step, (actual, expected) in enumerate(paired_steps(pack(model))):
         assert actual.keys() == expected.keys()
         for name, value in expected.items():
             assert not mismatch(actual[name], value, 0 if name in exact else tolerance), (

@@ -75,6 +75,19 @@ def test_convolutions(kind, window):
     check(g, *outputs)
 
 
+@pytest.mark.parametrize("name", ["CONV_2D", "DEPTHWISE_CONV_2D"])
+@pytest.mark.parametrize("scales", [[0.01] * 3, [0.01, 0.02, 0.005]])
+def test_a_hybrid_convolution_rounds_its_input(name, scales):
+    g = Graph()
+    is_ordinary = name == "CONV_2D"
+    kind = Type("int8", scales, axis=0 if is_ordinary else 3)
+    weights = [g.weights(3 if is_ordinary else 1, 2, 2, 3, kind=kind), g.weights(3)]
+    stated = options("Conv2D" if is_ordinary else "DepthwiseConv2D", **WINDOWS[0])
+    vars(stated).update(depthMultiplier=1)
+    x = g.input(2, 3, 4, 3)
+    check(g, *(g.op(name, [each, *weights], stated) for each in (x, g.op("ZEROS_LIKE", [x]))))
+
+
 @each_format
 @pytest.mark.parametrize("is_computed", [False, True])
 @pytest.mark.parametrize(("padding", "size"), [(SAME, [8, 15]), (VALID, [9, 15])])

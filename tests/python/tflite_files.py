@@ -142,9 +142,9 @@ def empty_model() -> Any:
     return model
 
 
-def paired_steps(content: bytes, reference_content: bytes) -> Any:
+def paired_steps(content: bytes) -> Any:
     """Runnel's outputs and the reference kernels', for each step of a stream of noise."""
-    reference = Session(reference_content, reference=True)
+    reference = Session(content, reference=True)
     stream = runnel.load(content).stream()
     random = np.random.default_rng(1)
     for _ in range(STEPS):
@@ -154,5 +154,5 @@ def paired_steps(content: bytes, reference_content: bytes) -> Any:
 
 def assert_follows_litert(content: bytes, tolerance: float = FLOAT_TOLERANCE) -> None:
     """Below a tolerance of 1/255, 8-bit outputs must be exact."""
-    for step, (actual, expected) in enumerate(paired_steps(content, content)):
+    for step, (actual, expected) in enumerate(paired_steps(content)):
         assert mismatches(actual, expected, tolerance) == [], f"step {step}"

@@ -51,18 +51,54 @@ Names window_result(Call& call, const Name& y, int activation_field) {
       call.graph.transpose(call.quantised(call.activated(y, activation_field)), to_channels_last)};
 }
 
-/// In both kinds of convolution, the dilations follow the activation.
-Names convolve(Call& call, const Shape& weight_order, int64_t groups, int activation_field) {
+/// With int8 weights and a float input, TFLite first rounds each image to 8 bits. One scale serves
+/// the whole image, so this moves a network's results by several percent.
+Name rounded_to_bytes(GraphBuilder& graph, const Name& x, bool is_symmetric) {
+  // Keeps silence from dividing by zero.
+  constexpr double least_range = 1e-30;
+  const auto largest = [&](const Name& values) {
+    const Name most = graph.add("ReduceMax", {values, graph.integers({1, 2, 3})});
+    return graph.add("Max", {most, graph.number(least_range)});
+  };
+  Name range;
+  if (is_symmetric) {
+    range = largest(graph.add("Abs", {x}));
+  } else {
+    range = graph.add("Add", {largest(x), largest(graph.add("Neg", {x}))});
+  }
+  const Name step = graph.add("Div", {range, graph.number(is_symmetric ? INT8_MAX : UINT8_MAX)});
+  const Name steps = graph.add("Mul", {x, graph.add("Reciprocal", {step})});
+  return graph.add("Mul", {graph.add("Round", {steps}), step});
+}
+
+enum class Convolution { ordinary, depthwise };
+
+Name convolved_image(Call& call, Convolution kind) {
+  const Quantisation* stated = quantisation_of(call.input(weights));
+  if (!stated || call.input(signal).type() != DataType::float32) {
+    return call.real_transposed(signal, to_channels_first);
+  }
+  const bool is_symmetric = kind == Convolution::ordinary &&
+                            std::ranges::min(stated->scales) == std::ranges::max(stated->scales);
+  return call.graph.transpose(rounded_to_bytes(call.graph, call.stored(signal), is_symmetric),
+                              to_channels_first);
+}
+
+Names convolve(Call& call, Convolution kind, int64_t groups) {
   check_weights(call);
+  // A depthwise one has its multiplier first. In both, the dilations follow the activation.
+  const int activation_field = kind == Convolution::ordinary ? 3 : 4;
+  Shape weight_order = to_channels_first;
+  if (kind == Convolution::depthwise) weight_order = {3, 0, 1, 2};
   Attributes attributes = window_attributes(call);
   attributes["group"] = groups;
   attributes["dilations"] = Shape{call.options.integer(activation_field + 2, 1),
                                   call.options.integer(activation_field + 1, 1)};
-  const Name y = call.graph.add(
-      "Conv",
-      {call.real_transposed(signal, to_channels_first), call.real_transposed(weights, weight_order),
-       real_bias(call, signal, weights, bias)},
-      std::move(attributes));
+  const Name y =
+      call.graph.add("Conv",
+                     {convolved_image(call, kind), call.real_transposed(weights, weight_order),
+                      real_bias(call, signal, weights, bias)},
+                     std::move(attributes));
   return window_result(call, y, activation_field);
 }
 
@@ -72,17 +108,16 @@ int64_t input_channels(const Call& call, int64_t fallback) {
 }
 
 Names convolution(Call& call) {
-  enum Field { activation = 3 };
   const int64_t per_group = std::max<int64_t>(call.input_of_rank(weights, 4).shape[3], 1);
   const int64_t groups = std::max<int64_t>(input_channels(call, per_group) / per_group, 1);
-  return convolve(call, to_channels_first, groups, activation);
+  return convolve(call, Convolution::ordinary, groups);
 }
 
 Names depthwise_convolution(Call& call) {
-  enum Field { multiplier = 3, activation };
+  enum Field { multiplier = 3 };
   const int64_t filters = call.input_of_rank(weights, 4).shape[3];
   const int64_t implied = filters / std::max<int64_t>(call.options.integer(multiplier), 1);
-  return convolve(call, {3, 0, 1, 2}, input_channels(call, implied), activation);
+  return convolve(call, Convolution::depthwise, input_channels(call, implied));
 }
 
 Names transposed_convolution(Call& call) {
