@@ -118,8 +118,27 @@ Outcome wide_map_row(const Params& p, Cursor<Byte, 4> at) {
   return outcome;
 }
 
+/// Whether it is a mask over bytes: each row is a whole row of one operand, or one byte of it.
+template <class Params>
+RUNNEL_INLINE bool selects_byte_rows(const Params& p) {
+  const auto& stride = p.inner.stride;
+  return p.function == Function::select && bytes_of(p.types[0]) == 1 && stride[0] == 1 &&
+         stride[1] == 0 && (stride[2] == 0 || stride[2] == 1) && (stride[3] == 0 || stride[3] == 1);
+}
+
 template <class Isa, class Params>
 Outcome wide_map(const Params& p, Operands operands) {
+  if (selects_byte_rows(p)) {
+    for_each_point(p.outer, Cursor<Byte, 4>::of(operands),
+                   [&](const auto& at) RUNNEL_INLINE_LAMBDA {
+                     const bool holds = *at[1] != 0;
+                     const Byte* from = holds ? at[2] : at[3];
+                     const bool repeats = (holds ? p.inner.stride[2] : p.inner.stride[3]) == 0;
+                     repeats ? __builtin_memset(at[0], *from, p.inner.size)
+                             : __builtin_memcpy(at[0], from, p.inner.size);
+                   });
+    return Outcome::ok;
+  }
   Outcome outcome = Outcome::ok;
   for_each_point(p.outer, Cursor<Byte, 4>::of(operands), [&](const auto& at) RUNNEL_INLINE_LAMBDA {
     if (outcome != Outcome::ok) return;

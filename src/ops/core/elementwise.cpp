@@ -82,7 +82,9 @@ void lower_wide(Lowering& lowering, Node& node, Function function) {
   const Value result = node.output();
   std::array<View, 4> views;
   for (size_t i = 0; i < node.inputs.size(); ++i) views[i + 1] = lowering.view(node.inputs[i]);
-  views[0] = lowering.allocate(result, axis_range(0, result.rank()), 0);
+  const auto whole = std::ranges::find(views, result.shape(), &View::shape);
+  const Axes order = whole != views.end() ? whole->memory_order() : axis_range(0, result.rank());
+  views[0] = lowering.allocate(result, order, 0);
   kernels::WideMapParams params;
   params.function = function;
   params.arithmetic = kernel_type(node.inputs.back().type());
