@@ -1,6 +1,7 @@
 #include "streaming/make_step.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <unordered_map>
 
@@ -14,6 +15,13 @@ namespace {
 constexpr int64_t shortest_trial = 64;
 constexpr int64_t trial_growth = 16;
 constexpr int trial_count = 4;
+
+/// At least `count`. Two lengths this far apart differ in their remainder by any likely divisor.
+int64_t without_small_factors(int64_t count) {
+  constexpr int64_t small_primes = int64_t{2} * 3 * 5 * 7 * 11 * 13;
+  while (std::gcd(count, small_primes) != 1) ++count;
+  return count;
+}
 
 bool are_equal_constants(Value first, Value second) {
   if (!first.is_constant() || !second.is_constant()) return false;
@@ -51,6 +59,14 @@ const Node* first_difference(const Graph& first, const Graph& second) {
   return nullptr;
 }
 
+/// False when a slice of the last frames that covers a whole fixed length is an excerpt at others.
+bool keeps_time_axes(const StepGraph& general, const StepGraph& fixed) {
+  return std::ranges::all_of(fixed.timing.outputs, [&](const auto& output) {
+    return !output.second.axis ||
+           general.timing.outputs.at(output.first).axis == output.second.axis;
+  });
+}
+
 class StepMaker {
  public:
   StepMaker(const OfflineModel& model, int64_t chunk, bool has_rings)
@@ -72,16 +88,18 @@ class StepMaker {
 
   StepGraph make() {
     if (model_.has_fixed_length && *stated_ > 1) {
-      // Its constants may suit no other length, and no other length has a meaning to check.
       if (auto step = attempt([&] { return converted(graph_at(*stated_), false); })) {
-        return std::move(*step);
+        // Its constants may suit no other length. If they do, a long one shows more of its
+        // structure.
+        auto general = at_long_lengths(0, 1);
+        return std::move(general && keeps_time_axes(*general, *step) ? *general : *step);
       }
     }
     const std::optional<std::string> at_fixed_length = refusal_;
     // A stream sees whole chunks, and some padding depends on the length's remainder.
-    if (auto step = at_long_lengths(0)) return std::move(*step);
+    if (auto step = at_long_lengths(0, trial_count)) return std::move(*step);
     if (!refusal_ && stated_ && *stated_ % chunk_ != 0) {
-      if (auto step = at_long_lengths(*stated_ % chunk_)) return std::move(*step);
+      if (auto step = at_long_lengths(*stated_ % chunk_, trial_count)) return std::move(*step);
     }
     if (const auto& reason = at_fixed_length ? at_fixed_length : refusal_) fail("{}", *reason);
     fail("cannot stream, because the model does not run on a longer input of whole chunks: {}",
@@ -97,10 +115,13 @@ class StepMaker {
     for (const auto& [name, input] : request_.inputs)
       lengths[name] = length * (input.frames / chunk_);
     try {
-      return model_.graph_at(lengths);
-    } catch (const UnsupportedError&) {
-      throw;
+      std::unique_ptr<Graph> graph = model_.graph_at(lengths);
+      has_specialised_ = true;
+      return graph;
     } catch (const Error& error) {
+      // What is unsupported only at a longer length, such as a loop too long to unroll, is not
+      // news.
+      if (!has_specialised_ && dynamic_cast<const UnsupportedError*>(&error) != nullptr) throw;
       if (failure_.empty()) failure_ = error.what();
       throw UnsuitableLength{};
     }
@@ -142,13 +163,15 @@ class StepMaker {
            "depends on the length of the whole signal");
   }
 
-  std::optional<StepGraph> at_long_lengths(int64_t remainder) {
+  std::optional<StepGraph> at_long_lengths(int64_t remainder, int trials) {
     int64_t chunks = divide_up(std::max(shortest_trial, 2 * stated_.value_or(0)), 2 * chunk_) * 2;
     std::optional<std::string> previous;
-    for (int trial = 0; trial < trial_count; ++trial, chunks *= trial_growth) {
+    for (int trial = 0; trial < trials; ++trial, chunks *= trial_growth) {
       refusal_.reset();
       const int64_t length = chunks * chunk_ + remainder;
-      if (auto step = attempt([&] { return agreed(length, length + (chunks / 2 | 1) * chunk_); })) {
+      if (auto step = attempt([&] {
+            return agreed(length, length + without_small_factors(chunks / 2) * chunk_);
+          })) {
         return step;
       }
       // A refusal that a longer signal does not change is not one of length.
@@ -167,6 +190,7 @@ class StepMaker {
   /// The latest reason that a graph could not be converted, and the first that one was not made.
   std::optional<std::string> refusal_;
   std::string failure_;
+  bool has_specialised_ = false;
 };
 
 }  // namespace

@@ -2,7 +2,8 @@
 //
 // One graph cannot tell "the first ten frames" from "all but the last ten", and a short one has
 // lost part of its structure to the builders' shortcuts. So a model that takes any length is
-// converted at two long ones, and streams only if both give the same step.
+// converted at two long ones, and streams only if both give the same step. One that takes only its
+// own length is converted at that.
 #pragma once
 
 #include <functional>

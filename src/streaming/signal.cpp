@@ -178,9 +178,8 @@ Value read(StepState& state, const Signal& signal, int64_t first, const Taps& ta
   // Unless the head is ahead of the first step, nothing that matters reads what came before.
   frames = window(state, frames, signal.axis, first + signal.delay, taps,
                   signal.delay < 0 ? head_fill : Value());
-  const Numbers numbers(signal, first, taps);
-  if (signal.head && !head_fill) frames = with_head(state, signal, frames, numbers);
-  if (signal.tail && !tail_fill) frames = with_tail(state, signal, frames, numbers);
+  if (signal.head && !head_fill) frames = with_head(state, signal, frames, {signal, first, taps});
+  if (signal.tail && !tail_fill) frames = with_tail(state, signal, frames, {signal, first, taps});
   return frames;
 }
 

@@ -132,6 +132,30 @@ def test_frames_that_a_fixed_length_export_gathers():
     assert (model.timing["y"].axis, model.timing["y"].delay) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    "layers",
+    [
+        lambda g: crop(g, "x", 3),
+        lambda g: g.node("AveragePool", "x", kernel_shape=[4], pads=[3, 0]),
+    ],
+)
+def test_a_file_with_a_short_fixed_length_streams_past_it(layers):
+    g = Graph()
+    g.input("x", g.random(1, CHANNELS, 4))
+    model = runnel.load(g.model(g.node("Identity", layers(g), outputs="y")), stream_axis=AXES)
+    file, feed = build(layers)
+    assert_matches(streamed(model, feed, AXES, 1), reference(file, feed))
+
+
+@pytest.mark.parametrize(("start", "end", "delay"), [(0, 42, 0), (-42, END, 2)])
+def test_a_crop_to_a_fixed_length_is_no_excerpt(start, end, delay):
+    g = Graph()
+    g.input("x", g.random(1, CHANNELS, 42))
+    y = crop(g, convolve(g, pads=[2, 2]), start, end)
+    timing = check(g.model(y), g.feed).timing[y]
+    assert (timing.axis, timing.delay) == (2, delay)
+
+
 def test_a_layer_across_the_bands_of_each_frame():
     g = time_graph(2, 6, 4, CHANNELS, axis=1)
     bands = g.node("Reshape", "x", integers(-1, 4, CHANNELS))
