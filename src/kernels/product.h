@@ -74,8 +74,9 @@ struct OuterTile {
     Vector<Isa> sums[Rows][Vectors];
     start_sums<Isa>(p, sums, at, 0);
     for_each_tap(p, at, [&](const float* a, const float* b) RUNNEL_INLINE_LAMBDA {
-      accumulate<Isa, float, Vectors>(sums, {a, p.rows.stride[ProductParams::a], p.depth[0].stride[0]},
-                               {b, p.depth[0].stride[1], 0}, p.depth[0].size);
+      accumulate<Isa, float, Vectors>(sums,
+                                      {a, p.rows.stride[ProductParams::a], p.depth[0].stride[0]},
+                                      {b, p.depth[0].stride[1], 0}, p.depth[0].size);
     });
     finish_sums<Isa>(p, sums, at, last_lanes);
   }
@@ -105,22 +106,25 @@ struct LanewiseTile : Terms<Isa, Term> {
   RUNNEL_INLINE static void run(const Params& p, const ProductCursor& at, int last_lanes) {
     Vector<Isa> sums[Rows][1];
     start_sums<Isa>(p, sums, at, LanewiseTile::identity);
-    const Index a_stride = p.rows.stride[ProductParams::a];
+    const auto add = [&](int r, Vector<Isa> a, Vector<Isa> factor) RUNNEL_INLINE_LAMBDA {
+      sums[r][0] = LanewiseTile::add(sums[r][0], a, factor);
+    };
     const Index b_stride = p.rows.stride[ProductParams::b];
-    const auto sum_taps = [&](Index b_row_stride) RUNNEL_INLINE_LAMBDA {
+    if (Term < times_vector || b_stride == 0) {
+      for_each_lanewise_term<Rows>(
+          p, at, [](const float* a) RUNNEL_INLINE_LAMBDA { return load<Isa>(a); },
+          [](const float* b) RUNNEL_INLINE_LAMBDA { return LanewiseTile::factor(b); }, add);
+    } else {
       for_each_tap(p, at, [&](const float* a, const float* b) RUNNEL_INLINE_LAMBDA {
-        for (Index k = p.depth[0].size; k > 0; --k) {
+        for (Index k = p.depth[0].size; k > 0;
+             --k, a += p.depth[0].stride[0], b += p.depth[0].stride[1]) {
           for_each_sum<Rows, 1>([&](int r, int) RUNNEL_INLINE_LAMBDA {
-            sums[r][0] = LanewiseTile::add(sums[r][0], load<Isa>(a + r * a_stride),
-                                           LanewiseTile::factor(b + r * b_row_stride));
+            add(r, load<Isa>(a + r * p.rows.stride[ProductParams::a]),
+                LanewiseTile::factor(b + r * b_stride));
           });
-          a += p.depth[0].stride[0];
-          b += p.depth[0].stride[1];
         }
       });
-    };
-    // Rows usually share their weights, which are then loaded once.
-    Term < times_vector || b_stride == 0 ? sum_taps(0) : sum_taps(b_stride);
+    }
     finish_sums<Isa>(p, sums, at, last_lanes);
   }
 };

@@ -38,10 +38,43 @@ RUNNEL_INLINE void for_each_tap(const Params& p, const OperandCursor<T>& at, Bod
   } while (--planes > 0);
 }
 
+/// The terms of a lanewise tile whose rows share b: body(row, a's vector, factor), where load(a)
+/// and factor(b) read them.
+template <int Rows, class Params, class T, class Load, class Factor, class Body>
+RUNNEL_INLINE void for_each_lanewise_term(const Params& p, const OperandCursor<T>& at, Load load,
+                                          Factor factor, Body body) {
+  const Index row_stride = p.rows.stride[ProductParams::a];
+  const Loop<2> depth = p.depth[0];
+  if (Rows == 1 || depth.stride[0] != row_stride) {
+    return for_each_tap(p, at, [&](const T* a, const T* b) RUNNEL_INLINE_LAMBDA {
+      for (Index k = depth.size; k > 0; --k, a += depth.stride[0], b += depth.stride[1]) {
+        const auto shared = factor(b);
+        RUNNEL_UNROLL
+        for (int r = 0; r < Rows; ++r) body(r, load(a + r * row_stride), shared);
+      }
+    });
+  }
+  // Each row's next tap is the next row's current one, so the vectors slide through registers.
+  for_each_tap(p, at, [&](const T* a, const T* b) RUNNEL_INLINE_LAMBDA {
+    decltype(load(a)) window[Rows];
+    RUNNEL_UNROLL
+    for (int r = 0; r + 1 < Rows; ++r, a += row_stride) window[r] = load(a);
+    for (Index k = depth.size; k > 0; --k, a += row_stride, b += depth.stride[1]) {
+      const auto shared = factor(b);
+      window[Rows - 1] = load(a);
+      RUNNEL_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        body(r, window[r], shared);
+        if (r > 0) window[r - 1] = window[r];
+      }
+    }
+  });
+}
+
 /// Out of line, so that each tile has the registers to itself.
 template <class Tile, int Rows, class Params, class At>
-RUNNEL_OUT_OF_LINE void run_tiles(const Params& p, const At& panel, Index first_row,
-                                  Index end_row, int last_lanes) {
+RUNNEL_OUT_OF_LINE void run_tiles(const Params& p, const At& panel, Index first_row, Index end_row,
+                                  int last_lanes) {
   for (Index line = 0; line < p.lines.size; ++line) {
     At at = panel.moved(p.lines, line).moved(p.rows, first_row);
     for (Index row = first_row; row < end_row; row += Rows, at = at.moved(p.rows, Rows)) {
@@ -73,13 +106,15 @@ RUNNEL_INLINE void run_panels(const Params& p, const At& first) {
         p, [](const auto& q) { return q.panels.size > 1 ? q.panel_vectors : 0; },
         [&](auto vectors) RUNNEL_INLINE_LAMBDA {
           for (Index panel = 0; panel < last; ++panel) {
-            run_panel<typename Tiles::template Outer<vectors.value>>(p, first.moved(p.panels, panel), lanes<Isa>);
+            run_panel<typename Tiles::template Outer<vectors.value>>(
+                p, first.moved(p.panels, panel), lanes<Isa>);
           }
         });
     specialise<1, max_tile_vectors>(
         p, [](const auto& q) { return divide_up(q.last_columns, lanes<Isa>); },
         [&](auto vectors) RUNNEL_INLINE_LAMBDA {
-          run_panel<typename Tiles::template Outer<vectors.value>>(p, first.moved(p.panels, last), last_lanes);
+          run_panel<typename Tiles::template Outer<vectors.value>>(p, first.moved(p.panels, last),
+                                                                   last_lanes);
         });
   } else {
     specialise<0, Form == ProductForm::inner ? times_vector : times_scalar>(
@@ -89,8 +124,8 @@ RUNNEL_INLINE void run_panels(const Params& p, const At& first) {
             run_panel<typename Tiles::template Inner<term.value>>(p, first, 1);
           } else {
             for (Index panel = 0; panel <= last; ++panel) {
-              run_panel<typename Tiles::template Lanewise<term.value>>(p, first.moved(p.panels, panel),
-                                                       panel < last ? lanes<Isa> : last_lanes);
+              run_panel<typename Tiles::template Lanewise<term.value>>(
+                  p, first.moved(p.panels, panel), panel < last ? lanes<Isa> : last_lanes);
             }
           }
         });
@@ -100,11 +135,14 @@ RUNNEL_INLINE void run_panels(const Params& p, const At& first) {
 /// `Tiles` names the tile of each form, and the unit of the strides.
 template <class Isa, class Tiles, class Params>
 RUNNEL_INLINE void run_product(const Params& p, Operands operands) {
-  for_each_point(p.batch, OperandCursor<typename Tiles::Unit>::of(operands), [&](const auto& at) RUNNEL_INLINE_LAMBDA {
-    specialise<0, static_cast<int>(Tiles::last_form)>(
-        p, [](const auto& q) { return q.form; },
-        [&](auto form) RUNNEL_INLINE_LAMBDA { run_panels<Isa, Tiles, ProductForm{form.value}>(p, at); });
-  });
+  for_each_point(p.batch, OperandCursor<typename Tiles::Unit>::of(operands),
+                 [&](const auto& at) RUNNEL_INLINE_LAMBDA {
+                   specialise<0, static_cast<int>(Tiles::last_form)>(
+                       p, [](const auto& q) { return q.form; },
+                       [&](auto form) RUNNEL_INLINE_LAMBDA {
+                         run_panels<Isa, Tiles, ProductForm{form.value}>(p, at);
+                       });
+                 });
 }
 
 }  // namespace

@@ -74,6 +74,13 @@ std::optional<ProductParams> tile_sum(const SumLayout& layout, const kernels::Ge
 
   auto loops = loops_over(layout.shape, layout.row_axes, layout.views, unit);
   p.rows = take_rows(loops, p.form == ProductForm::outer || in_bytes);
+  if (p.form == ProductForm::lanewise) {
+    // With the taps that run along the rows innermost, the tile loads each vector once.
+    auto* along_rows = std::find_if(p.depth, p.depth + depth.size(), [&](const auto& loop) {
+      return loop.stride[0] == p.rows.stride[ProductParams::a];
+    });
+    if (along_rows != p.depth + depth.size()) std::swap(*along_rows, p.depth[0]);
+  }
   // Lines repeat a panel's work. That pays when they share its b, which then stays in cache.
   const auto shares_b =
       std::ranges::find(loops, 0, [](const Loop& loop) { return loop.stride[ProductParams::b]; });
