@@ -143,7 +143,8 @@ def test_first_step_with_another_bias_is_not_taken_for_a_zero_state():
 
     graph = Unrolled(0)
     kernels = checked_kernels(graph, graph.unroll(shifted, 5, []))
-    assert kernels["recurrent"] == 1 and kernels["product"] > 0
+    assert kernels["recurrent"] == 1
+    assert kernels["product"] > 0
 
 
 def test_exported_layers_keep_no_gate_outside_the_kernel(models):
@@ -156,7 +157,8 @@ def test_exported_layers_keep_no_gate_outside_the_kernel(models):
     for case in cases:
         layers = runnel.load(case.model, shapes=case.shapes).stream().summary().layers
         kernels = Counter(layer.kernel for layer in layers)
-        assert 1 <= kernels["recurrent"] <= 4 and kernels["map"] <= 6, (case.name, kernels)
+        assert 1 <= kernels["recurrent"] <= 4, case.name
+        assert kernels["map"] <= 6, case.name
 
 
 @pytest.mark.parametrize("as_products", [False, True])

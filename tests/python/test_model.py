@@ -1,6 +1,8 @@
 """Loading, options and descriptions."""
 
+import resource
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -148,3 +150,19 @@ def test_an_unknown_instruction_set_is_refused_by_name(monkeypatch):
     monkeypatch.setenv("RUNNEL_ISA", "sse9")
     with pytest.raises(runnel.Error, match="sse9"):
         runnel.load(accumulator())
+
+
+def test_a_thousand_lengths_keep_memory_flat(models):
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+    model = runnel.load(models / "real" / "nnsplit_bilstm" / "model.onnx")
+    lengths = np.random.default_rng(0).permutation(1000) + 1
+    sizes = []
+    for half in np.split(lengths, 2):
+        for length in half:
+            (output,) = model.run({"input": np.ones((1, length), np.uint8)}).values()
+            assert output.shape == (1, length, 2)
+        sizes.append(resident_bytes())
+    # A plan that kept its buffers, or its own copy of the weights, would hold over 1 MB.
+    assert sizes[1] - sizes[0] < 25e6
