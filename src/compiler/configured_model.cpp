@@ -174,7 +174,7 @@ std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
                                                   const std::map<std::string, std::string>& state,
                                                   const Target& target) const {
   const std::map<std::string, std::string> all_state = step_state(graph, state);
-  std::map<std::string, Tensor> initial;
+  InitialState initial;
   // A pass may change the type of state only if it starts as zeros.
   std::map<std::string, std::string> zeroed = all_state;
   for (const SourceVariable& variable : source_.variables) {
@@ -183,7 +183,7 @@ std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
     initial[variable.input] = variable.initial;
     zeroed.erase(variable.input);
   }
-  if (options_.optimise) fuse(graph, zeroed);
+  if (options_.optimise) initial.merge(fuse(graph, zeroed));
   const std::scoped_lock lock(weights_mutex_);
   const std::shared_ptr<Plan> plan = make_plan(graph, all_state, target, weights_);
   for (Port& port : plan->state) {

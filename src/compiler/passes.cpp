@@ -53,18 +53,20 @@ void canonicalise(Graph& graph) {
   use_final_states(graph);
 }
 
-void fuse(Graph& graph, const std::map<std::string, std::string>& state) {
+InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state) {
   for_each_body(graph, [](Graph& body) { fuse(body, {}); });
   drop_padding_taps(graph);
   use_lookups(graph);
   fuse_epilogues(graph);
+  InitialState initial;
   if (is_quantised(graph)) {
     use_integer_cells(graph);
     use_integer_kernels(graph);
-    keep_state_in_integers(graph, state);
+    initial = keep_state_in_integers(graph, state);
     convert_in_floats(graph);
   }
   fuse_maps(graph);
+  return initial;
 }
 
 }  // namespace runnel

@@ -38,8 +38,11 @@ void use_integer_cells(Graph& graph);
 /// Replaces what lies between dequantising and quantising by integer kernels.
 void use_integer_kernels(Graph& graph);
 
+/// What state must start as, by its input's name, where that is not zeros.
+using InitialState = std::map<std::string, Tensor>;
+
 /// Stores as integers the state that one step would dequantise only for the next to quantise.
-void keep_state_in_integers(Graph& graph, const std::map<std::string, std::string>& state);
+InitialState keep_state_in_integers(Graph& graph, const std::map<std::string, std::string>& state);
 
 /// Spells out the conversions that are left as maps, which can then fuse.
 void convert_in_floats(Graph& graph);
@@ -47,6 +50,6 @@ void convert_in_floats(Graph& graph);
 /// The passes that keep a graph's structure in time, so that it can still be streamed.
 void canonicalise(Graph& graph);
 /// The passes for the shapes that will run. Afterwards the graph is fit only to be lowered.
-void fuse(Graph& graph, const std::map<std::string, std::string>& state);
+InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state);
 
 }  // namespace runnel
