@@ -4,6 +4,7 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "formats/cell_metadata.h"
 #include "formats/foreign_files.h"
 #include "formats/onnx_fields.h"
 #include "formats/onnx_tensor.h"
@@ -101,6 +102,7 @@ class ModelReader {
     model.graph = read_graph(*graph, Context{&opsets_}, 0);
     model.graph.unreadable = std::move(unreadable_);
     model.digest = digest_;
+    apply_cell_metadata(model);
     return model;
   }
 

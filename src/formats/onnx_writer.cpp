@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "formats/cell_metadata.h"
 #include "formats/onnx_fields.h"
 #include "graph/fail.h"
 #include "runnel/model.h"
@@ -132,6 +133,7 @@ void write_node(pbf_writer message, const SourceNode& node) {
   if (!node.name.empty()) message.add_string(fields::Node::name, node.name);
   message.add_string(fields::Node::op_type, node.op);
   for (const auto& [name, value] : node.attributes) {
+    if (is_kept_in_metadata(name)) continue;
     pbf_writer attribute(message, fields::Node::attribute);
     attribute.add_string(fields::Attribute::name, name);
     const int kind = std::visit(AttributeWriter{attribute, name}, value);
@@ -173,7 +175,7 @@ std::vector<std::byte> write_onnx(const SourceModel& model) {
     opset.add_string(fields::Opset::domain, domain);
     opset.add_int64(fields::Opset::version, number);
   }
-  for (const auto& [key, value] : model.metadata) {
+  for (const auto& [key, value] : metadata_with_cells(model)) {
     pbf_writer entry(message, fields::Model::metadata);
     entry.add_string(fields::Entry::key, key);
     entry.add_string(fields::Entry::value, value);

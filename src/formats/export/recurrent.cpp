@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "formats/cell_metadata.h"
 #include "formats/export/exporter.h"
 #include "ops/core/concat.h"
 #include "ops/core/constant.h"
@@ -56,7 +57,9 @@ Names write_layer(Exporter& out, const Recurrent& layer, Node& node) {
   add_activations(equations, attributes);
   if (layer.reversed) attributes["direction"] = std::string("reverse");
   if (equations.clip > 0) attributes["clip"] = equations.clip;
-  if (equations.cell_clip > 0) attributes["runnel_cell_clip"] = equations.cell_clip;
+  if (equations.cell_bits >= 0)
+    attributes[std::string(cell_bits_attribute)] = int64_t{equations.cell_bits};
+  if (equations.cell_clip > 0) attributes[std::string(cell_clip_attribute)] = equations.cell_clip;
   if (equations.input_forget) attributes["input_forget"] = int64_t{1};
   if (cell == Cell::gru_linear_before_reset) attributes["linear_before_reset"] = int64_t{1};
 

@@ -1,0 +1,98 @@
+#include "formats/cell_metadata.h"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+
+#include "graph/fail.h"
+
+namespace runnel {
+namespace {
+
+constexpr const char* version_key = "runnel.quantisation";
+constexpr std::string_view version = "1";
+
+struct Setting {
+  std::string_view attribute;
+  /// Followed by the name of one of the node's outputs, which is unique as a node's need not be.
+  std::string_view prefix;
+};
+constexpr Setting settings[] = {{cell_bits_attribute, "runnel.cell_bits."},
+                                {cell_clip_attribute, "runnel.cell_clip."}};
+
+template <class Number>
+Number parse(const std::string& text, Number most) {
+  Number number = -1;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, number).ptr != end || !(number >= 0 && number <= most)) {
+    fail("\"{}\" is not a number from 0 to {}", text, most);
+  }
+  return number;
+}
+
+void apply(SourceGraph& graph, const Setting& setting, const std::string& output,
+           const std::string& text) {
+  const auto layer = std::ranges::find_if(graph.nodes, [&](const SourceNode& node) {
+    return is_recurrent(node) && std::ranges::count(node.outputs, output) > 0;
+  });
+  if (layer == graph.nodes.end())
+    fail("no recurrent node has that output; quantise the model again");
+  layer->attributes[std::string(setting.attribute)] =
+      setting.attribute == cell_bits_attribute
+          ? Attribute(parse<int64_t>(text, max_cell_bits))
+          : Attribute(parse(text, std::numeric_limits<float>::max()));
+}
+
+std::string as_text(const Attribute& value) {
+  const auto* integer = std::get_if<int64_t>(&value);
+  return integer != nullptr ? fmt::format("{}", *integer)
+                            : fmt::format("{}", std::get<float>(value));
+}
+
+}  // namespace
+
+bool is_recurrent(const SourceNode& node) {
+  return node.domain.empty() && (node.op == "RNN" || node.op == "GRU" || node.op == "LSTM");
+}
+
+bool is_kept_in_metadata(std::string_view attribute) {
+  return std::ranges::count(settings, attribute, &Setting::attribute) > 0;
+}
+
+void apply_cell_metadata(SourceModel& model) {
+  const auto stated = model.metadata.find(version_key);
+  if (stated == model.metadata.end()) return;
+  if (stated->second != version) {
+    unsupported("metadata \"{}\" has version \"{}\", and this release reads only version {}",
+                version_key, stated->second, version);
+  }
+  for (const auto& entry : model.metadata) {
+    for (const Setting& setting : settings) {
+      if (!entry.first.starts_with(setting.prefix)) continue;
+      located([&] { return fmt::format("metadata \"{}\"", entry.first); },
+              [&] {
+                apply(model.graph, setting, entry.first.substr(setting.prefix.size()),
+                      entry.second);
+              });
+    }
+  }
+}
+
+std::map<std::string, std::string> metadata_with_cells(const SourceModel& model) {
+  std::map<std::string, std::string> metadata = model.metadata;
+  metadata.erase(version_key);
+  for (const Setting& setting : settings) {
+    std::erase_if(metadata,
+                  [&](const auto& entry) { return entry.first.starts_with(setting.prefix); });
+    for (const SourceNode& node : model.graph.nodes) {
+      const auto value = node.attributes.find(setting.attribute);
+      const auto output = std::ranges::find_if_not(node.outputs, &std::string::empty);
+      if (value == node.attributes.end() || output == node.outputs.end()) continue;
+      metadata.emplace(version_key, version);
+      metadata[std::string(setting.prefix) + *output] = as_text(value->second);
+    }
+  }
+  return metadata;
+}
+
+}  // namespace runnel
