@@ -21,6 +21,10 @@ constexpr Operator control_operators[] = {
      "Opset 8's `sequence_lens` is refused."},
 };
 
+std::string full_name(const SourceNode& node) {
+  return node.domain.empty() ? node.op : fmt::format("{}.{}", node.domain, node.op);
+}
+
 /// Why an attribute is not honoured, if it is not.
 std::optional<std::string> refusal(const Operator& op, const std::string& name,
                                    const Attribute& value) {
@@ -57,13 +61,15 @@ std::optional<std::string> refusal(const Operator& op, const std::string& name,
 }  // namespace
 
 std::span<const Family> families() {
-  static const Family all[] = {
-      recurrent_family(),  matrix_family(),        convolution_family(),
-      pooling_family(),    normalisation_family(), activation_family(),
-      arithmetic_family(), reduction_family(),     layout_family(),
-      indexing_family(),   resize_family(),        fourier_family(),
-      generator_family(),  quantised_family(),     {"Control flow", control_operators},
-      sequence_family()};
+  static const Family all[] = {recurrent_family(),     matrix_family(),
+                               convolution_family(),   pooling_family(),
+                               normalisation_family(), activation_family(),
+                               arithmetic_family(),    reduction_family(),
+                               layout_family(),        indexing_family(),
+                               resize_family(),        fourier_family(),
+                               generator_family(),     quantised_family(),
+                               microsoft_family(),     {"Control flow", control_operators},
+                               sequence_family()};
   return all;
 }
 
@@ -81,14 +87,13 @@ const Operator* find_operator(const SourceNode& node) {
     }
     return table;
   }();
-  const auto found = by_name.find(node.op);
-  return found == by_name.end() || !node.domain.empty() ? nullptr : found->second;
+  const auto found = by_name.find(full_name(node));
+  return found == by_name.end() || node.op.find('.') != std::string::npos ? nullptr : found->second;
 }
 
 std::vector<std::string> unsupported_features(const SourceNode& node) {
   const Operator* op = find_operator(node);
-  if (!op)
-    return {fmt::format("operator {}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op)};
+  if (!op) return {"operator " + full_name(node)};
   std::vector<std::string> features;
   if (node.opset > newest_opset && std::ranges::count(redefined_operators(), op->name) > 0) {
     features.push_back(

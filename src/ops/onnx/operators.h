@@ -19,6 +19,7 @@ struct Operator {
   static constexpr int any_number = 1 << 30;
   static constexpr int no_input = -1;
 
+  /// After its domain and a dot, unless it is ONNX's own.
   std::string_view name;
   /// Null for control flow, which the specialiser expands because it owns the scopes.
   Operands (*define)(const Call&);
@@ -57,6 +58,7 @@ Family generator_family();
 Family indexing_family();
 Family layout_family();
 Family matrix_family();
+Family microsoft_family();
 Family normalisation_family();
 Family pooling_family();
 Family quantised_family();

@@ -1,4 +1,8 @@
-// ONNX's quantised operators, spelled out exactly in casts, maps and int32 products.
+// ONNX's quantised operators. With constant parameters they are float operators between
+// conversions, from which the integer passes make their kernels. Otherwise they are spelled out
+// exactly in casts, maps and int32 products.
+#include "ops/onnx/quantised.h"
+
 #include "ops/core/quantise.h"
 #include "ops/onnx/compose.h"
 #include "ops/onnx/matrix.h"
@@ -7,23 +11,14 @@
 namespace runnel::onnx {
 namespace {
 
-/// A scale or zero point, shaped to broadcast over x: per tensor, along `axis`, or as it stands.
-Value parameter(const Call& call, size_t index, Value x, int axis) {
-  const Value given = call.input(index);
-  if (given.size() == 1) return reshape(given, {});
-  if (given.rank() > 1) return given;
-  axis = resolve_axis(axis, x.rank());
-  return align_to_axis(vector_input(call, index, x.dim(axis), "channels"), axis, x.rank());
-}
-
-/// The same for QuantizeLinear and DequantizeLinear, where one may also serve a block of an axis.
+/// A parameter of QuantizeLinear or DequantizeLinear, where one may also serve a block of an axis.
 Value linear_parameter(const Call& call, size_t index, Value x) {
   const int64_t block = call.integer("block_size", 0);
   if (call.input(index).size() == 1) return call.scalar_input(index);
   const int axis = call.axis(x.rank(), 1);
   if (block == 0) {
     call.input_of_rank(index, 1, 1);
-    return parameter(call, index, x, axis);
+    return aligned_parameter(call, index, x, axis);
   }
   const Value given = call.input(index);
   Shape expected = x.shape();
@@ -81,13 +76,7 @@ Operands dequantise(const Call& call) {
   const Value scale = cast(linear_parameter(call, 1, x), DataType::float32);
   const Value zero_point = call.has_input(2) ? linear_parameter(call, 2, x) : Value();
   const DataType type = call.type("output_dtype", call.declared_type(1));
-  if (const auto form = fixed_quantisation(x.type(), scale, zero_point))
-    return {cast(ops::dequantise(x, *form), type)};
-  const Quantisation as_they_are = {x.type()};
-  Value steps =
-      as_they_are.is_supported() ? ops::dequantise(x, as_they_are) : cast(x, DataType::float32);
-  if (zero_point) steps = steps - cast(zero_point, DataType::float32);
-  return {cast(steps * scale, type)};
+  return {cast(to_reals(x, scale, zero_point), type)};
 }
 
 Operands quantise_dynamically(const Call& call) {
@@ -108,7 +97,7 @@ Operands quantise_dynamically(const Call& call) {
 Value centred(const Call& call, size_t index, size_t zero_point_index, int axis) {
   const Value x = cast(index_input(call, index), DataType::int32);
   if (!call.has_input(zero_point_index)) return x;
-  return x - cast(parameter(call, zero_point_index, x, axis), DataType::int32);
+  return x - cast(aligned_parameter(call, zero_point_index, x, axis), DataType::int32);
 }
 
 constexpr int row_axis = -2, column_axis = -1, filter_axis = 0, channel_axis = 1;
@@ -131,21 +120,41 @@ Value requantise(const Call& call, Value sums, Value sum_scale) {
   return to_integers(steps, call.scalar_input(zero));
 }
 
+bool has_constant_parameters(const Call& call) {
+  for (size_t index = left_scale; index < call.input_count(); ++index) {
+    if (call.has_input(index) && !call.input(index).is_constant()) return false;
+  }
+  return true;
+}
+
 Operands quantised_product(const Call& call) {
+  if (has_constant_parameters(call)) {
+    const Value y = multiply_inputs(call, real_input(call, left, row_axis), left,
+                                    real_input(call, right, column_axis), right);
+    return {integer_output(call, y, scale, call.input(zero).type())};
+  }
   const Value sums = multiply_inputs(call, centred(call, left, left_zero, row_axis), left,
                                      centred(call, right, right_zero, column_axis), right);
   return {requantise(call, sums,
-                     parameter(call, left_scale, sums, row_axis) *
-                         parameter(call, right_scale, sums, column_axis))};
+                     aligned_parameter(call, left_scale, sums, row_axis) *
+                         aligned_parameter(call, right_scale, sums, column_axis))};
 }
 
 Operands quantised_convolution(const Call& call) {
+  const auto sum_scale = [&](Value sums) {
+    return call.scalar_input(left_scale) * aligned_parameter(call, right_scale, sums, channel_axis);
+  };
+  if (has_constant_parameters(call)) {
+    Value y = convolve_inputs(call, real_input(call, left, channel_axis),
+                              real_input(call, right, filter_axis), right);
+    if (call.has_input(bias))
+      y = y + cast(aligned_parameter(call, bias, y, channel_axis), y.type()) * sum_scale(y);
+    return {integer_output(call, y, scale, call.input(zero).type())};
+  }
   Value sums = convolve_inputs(call, centred(call, left, left_zero, channel_axis),
                                centred(call, right, right_zero, filter_axis), right);
-  if (call.has_input(bias)) sums = sums + parameter(call, bias, sums, channel_axis);
-  return {
-      requantise(call, sums,
-                 call.scalar_input(left_scale) * parameter(call, right_scale, sums, channel_axis))};
+  if (call.has_input(bias)) sums = sums + aligned_parameter(call, bias, sums, channel_axis);
+  return {requantise(call, sums, sum_scale(sums))};
 }
 
 constexpr Operator operators[] = {
@@ -161,6 +170,39 @@ constexpr Operator operators[] = {
 };
 
 }  // namespace
+
+Value aligned_parameter(const Call& call, size_t index, Value x, int axis) {
+  const Value given = call.input(index);
+  if (given.size() == 1) return reshape(given, {});
+  if (given.rank() > 1) return given;
+  axis = resolve_axis(axis, x.rank());
+  return align_to_axis(vector_input(call, index, x.dim(axis), "channels"), axis, x.rank());
+}
+
+Value to_reals(Value x, Value scale, Value zero_point) {
+  if (const auto form = fixed_quantisation(x.type(), scale, zero_point))
+    return ops::dequantise(x, *form);
+  const Quantisation as_they_are = {x.type()};
+  Value steps =
+      as_they_are.is_supported() ? ops::dequantise(x, as_they_are) : cast(x, DataType::float32);
+  if (zero_point) steps = steps - cast(zero_point, DataType::float32);
+  return steps * scale;
+}
+
+Value real_input(const Call& call, size_t index, int axis) {
+  const Value x = call.input(index);
+  return to_reals(
+      x, cast(aligned_parameter(call, index + 1, x, axis), DataType::float32),
+      call.has_input(index + 2) ? aligned_parameter(call, index + 2, x, axis) : Value());
+}
+
+Value integer_output(const Call& call, Value x, size_t index, DataType type) {
+  const Value step = cast(call.scalar_input(index), DataType::float32);
+  const Value zero_point =
+      call.has_input(index + 1) ? call.scalar_input(index + 1) : filled(call.graph(), type, {}, 0);
+  const auto form = fixed_quantisation(zero_point.type(), step, zero_point);
+  return form ? ops::quantise(x, *form) : to_integers(x / step, zero_point);
+}
 
 Family quantised_family() { return {"Quantised operators", operators}; }
 
