@@ -2,7 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "runnel/stream.h"
+#include "runnel/model.h"
 
 namespace runnel::python {
 
@@ -10,6 +10,11 @@ namespace runnel::python {
 void bind_descriptions(nanobind::module_& module);
 void bind_model(nanobind::module_& module);
 void bind_stream(nanobind::module_& module);
+/// `quantize` and `evaluate`, with their results.
+void bind_quantize(nanobind::module_& module);
+
+/// A path or bytes, loaded with these options, or a model that is already loaded.
+Model to_model(nanobind::handle source, const nanobind::dict& keywords);
 
 template <class Work>
 auto without_gil(Work work) {

@@ -44,17 +44,26 @@ class PythonModel {
 };
 
 PythonModel load(nb::handle source, const nb::kwargs& keywords) {
-  const Options options = to_options(keywords);
-  if (PyObject_CheckBuffer(source.ptr()) != 0) {
-    const Buffer buffer(source, "a model");
-    return PythonModel(without_gil([&] { return Model::load(buffer.bytes(), options); }));
-  }
-  std::filesystem::path path;
-  if (!nb::try_cast(source, path)) fail("a model is a path or bytes, not {}", class_name(source));
-  return PythonModel(without_gil([&] { return Model::load(path, options); }));
+  return PythonModel(to_model(source, keywords));
 }
 
 }  // namespace
+
+Model to_model(nb::handle source, const nb::dict& keywords) {
+  if (nb::isinstance<PythonModel>(source)) {
+    if (keywords.size() > 0)
+      fail("a loaded model takes no options, but got {}", nb::repr(keywords.keys()).c_str());
+    return nb::cast<const PythonModel&>(source).model();
+  }
+  const Options options = to_options(keywords);
+  if (PyObject_CheckBuffer(source.ptr()) != 0) {
+    const Buffer buffer(source, "a model");
+    return without_gil([&] { return Model::load(buffer.bytes(), options); });
+  }
+  std::filesystem::path path;
+  if (!nb::try_cast(source, path)) fail("a model is a path or bytes, not {}", class_name(source));
+  return without_gil([&] { return Model::load(path, options); });
+}
 
 void bind_model(nb::module_& module) {
   using Self = const PythonModel&;

@@ -25,6 +25,9 @@ PyObject* add_exception(nb::module_& module, const char* name, const char* doc, 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
+  } catch (nb::python_error& error) {
+    // Ctrl-C, or what the caller's own function raised.
+    error.restore();
   } catch (const UnsupportedError& error) {
     PyErr_SetObject(unsupported_type, to_text(error.what()).ptr());
   } catch (const std::bad_alloc&) {
@@ -54,6 +57,7 @@ NB_MODULE(_runnel, module) {
   bind_descriptions(module);
   bind_stream(module);
   bind_model(module);
+  bind_quantize(module);
   module.def("instruction_set", runnel::instruction_set,
              "The best instruction set that this CPU and RUNNEL_ISA allow.");
   module.attr("__version__") = runnel::version();

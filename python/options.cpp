@@ -10,13 +10,6 @@
 namespace runnel::python {
 namespace {
 
-template <class T>
-T expect(nb::handle value, std::string_view expected) {
-  T result{};
-  if (!nb::try_cast(value, result)) fail("expected {}, not {}", expected, nb::repr(value).c_str());
-  return result;
-}
-
 std::string to_name(nb::handle value) { return expect<std::string>(value, "a name"); }
 Shape to_shape(nb::handle value) { return expect<Shape>(value, "a sequence of integers"); }
 int to_axis(nb::handle value) { return expect<int>(value, "an axis"); }
@@ -37,7 +30,7 @@ void set_option(Options& options, std::string_view name, nb::handle value) {
   if (name == "shapes") {
     options.shapes = to_map(value, to_shape);
   } else if (name == "constants") {
-    options.constants = to_map(value, to_tensor);
+    options.constants = to_tensors(value);
   } else if (name == "state") {
     options.state = to_map(value, to_name);
   } else if (name == "stream_axis") {
@@ -54,6 +47,8 @@ void set_option(Options& options, std::string_view name, nb::handle value) {
 }
 
 }  // namespace
+
+Tensors to_tensors(nb::handle mapping) { return to_map(mapping, to_tensor); }
 
 Options to_options(const nb::dict& keywords) {
   Options options;

@@ -6,7 +6,8 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 include(engine/instruction_sets.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  graph/*.cpp plan/*.cpp ops/*.cpp formats/*.cpp compiler/*.cpp streaming/*.cpp api/*.cpp)
+  graph/*.cpp plan/*.cpp ops/*.cpp formats/*.cpp compiler/*.cpp streaming/*.cpp quantize/*.cpp
+  api/*.cpp)
 add_library(runnel ${sources} engine/dispatch.cpp engine/execution.cpp ${RUNNEL_KERNEL_OBJECTS})
 add_library(runnel::runnel ALIAS runnel)
 target_compile_features(runnel PUBLIC cxx_std_20)

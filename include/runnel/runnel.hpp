@@ -1,6 +1,8 @@
 #pragma once
 
 #include "runnel/error.h"
+#include "runnel/evaluate.h"
 #include "runnel/model.h"
+#include "runnel/quantize.h"
 #include "runnel/stream.h"
 #include "runnel/tensor.h"

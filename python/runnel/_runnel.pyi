@@ -1,6 +1,6 @@
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, overload
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Final, Literal, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -105,6 +105,54 @@ class Model:
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]: ...
     def stream(self) -> Stream: ...
 
+class FloatLayer:
+    name: Final[str]
+    op: Final[str]
+    reason: Final[str]
+
+class IntegerPort:
+    name: Final[str]
+    scale: Final[float]
+    zero_point: Final[int]
+
+class Quantized:
+    onnx: Final[bytes]
+    integer_layers: Final[list[str]]
+    float_layers: Final[list[FloatLayer]]
+    integer_ports: Final[list[IntegerPort]]
+    snr_db: Final[float | None]
+    was_rebuilt: Final[bool]
+
+class Accuracy:
+    top_k: Final[list[float]]
+    confusion: Final[list[list[int]]]
+
+class TensorError:
+    tensor: Final[str]
+    layer: Final[str]
+    op: Final[str]
+    snr_db: Final[float]
+    max_error: Final[float]
+    saturated: Final[float]
+
+class CellSaturation:
+    layer: Final[str]
+    limit: Final[float]
+    saturated: Final[int]
+    values: Final[int]
+
+class Evaluation:
+    samples: Final[int]
+    accuracy: Final[Accuracy | None]
+    against_accuracy: Final[Accuracy | None]
+    agreement: Final[float | None]
+    outputs: Final[list[TensorError]]
+    layers: Final[list[TensorError]]
+    cells: Final[list[CellSaturation]]
+    drift_db: Final[list[float]]
+
+_AnyModel: TypeAlias = Model | str | os.PathLike[str] | bytes | bytearray | memoryview
+
 def load(
     model: str | os.PathLike[str] | bytes | bytearray | memoryview,
     *,
@@ -115,4 +163,28 @@ def load(
     chunk: int = 1,
     optimise: bool = True,
 ) -> Model: ...
+def quantize(
+    model: _AnyModel,
+    calibration: Mapping[str, ArrayLike],
+    *,
+    method: Literal["min-max", "percentile", "kl"] = "min-max",
+    percentile: float = 99.99,
+    scales: Literal["affine", "symmetric", "power-of-two"] = "affine",
+    per_channel: bool = True,
+    keep_float: Sequence[str] = (),
+    min_snr_db: float = 20,
+    integer_io: bool = False,
+    progress: Callable[[str, int, int], object] | None = None,
+    **model_options: Any,
+) -> Quantized: ...
+def evaluate(
+    model: _AnyModel,
+    data: Mapping[str, ArrayLike],
+    *,
+    against: _AnyModel | None = None,
+    output: str | None = None,
+    top_k: int = 5,
+    progress: Callable[[str, int, int], object] | None = None,
+    **model_options: Any,
+) -> Evaluation: ...
 def instruction_set() -> str: ...

@@ -61,16 +61,7 @@ void Stream::set_input(size_t index, TensorView tensor) {
 
 Status Stream::step() noexcept { return impl_->execution.run(); }
 
-void Stream::reset() noexcept {
-  for (const Port& port : impl_->execution.plan().state) {
-    const std::span<std::byte> state = impl_->execution.bytes(port);
-    if (port.initial) {
-      std::ranges::copy(port.initial->bytes(), state.begin());
-    } else {
-      std::ranges::fill(state, std::byte{0});
-    }
-  }
-}
+void Stream::reset() noexcept { impl_->execution.reset_state(); }
 
 std::vector<std::byte> Stream::save() const {
   return save_state(impl_->execution, impl_->identity);

@@ -56,4 +56,14 @@ void replace_file(const std::filesystem::path& path,
   }
 }
 
+void save_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
+  in_file(path, [&] {
+    replace_file(path, [&](const std::filesystem::path& partial) {
+      const File file = open_file(partial, "wb");
+      write_bytes(file.get(), bytes);
+      flush(file.get());
+    });
+  });
+}
+
 }  // namespace runnel::cli

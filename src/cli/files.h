@@ -45,5 +45,7 @@ void flush(std::FILE* file);
 /// `write` fills a new file, which takes the place of `path` only once it is whole.
 void replace_file(const std::filesystem::path& path,
                   const std::function<void(const std::filesystem::path&)>& write);
+/// The same for bytes that are at hand. Errors name the file.
+void save_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
 
 }  // namespace runnel::cli

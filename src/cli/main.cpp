@@ -85,6 +85,49 @@ void add_export(CLI::App& app, ExportArguments& arguments) {
   command.callback([&arguments] { export_step(arguments); });
 }
 
+void add_quantize(CLI::App& app, QuantizeArguments& arguments) {
+  CLI::App& command = add_command(app, "quantize", "Convert a model to int8", arguments);
+  QuantizeOptions& options = arguments.options;
+  command.add_option("--calibrate", arguments.data, "A .npz with the samples of each input")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("-o,--output", arguments.output, "The ONNX file to write")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("--method", arguments.method, "How to choose ranges (default: min-max)")
+      ->check(CLI::IsMember({"min-max", "percentile", "kl"}));
+  command.add_option("--percentile", options.percentile, "For that method (default: 99.99)")
+      ->check(CLI::Range(50.0, 100.0));
+  command.add_option("--scales", arguments.scales, "Their form (default: affine)")
+      ->check(CLI::IsMember({"affine", "symmetric", "power-of-two"}));
+  command.add_flag("--per-channel,!--per-tensor", options.per_channel,
+                   "The weights' scales (default: per channel)");
+  add_repeated(command, "--keep-float", "LAYER", options.keep_float,
+               "A node, an operator, or the start of node names and *");
+  command
+      .add_option("--min-snr", options.min_snr_db,
+                  "Keep layers in float to reach this many dB (default: 20; 0 for none)")
+      ->check(CLI::Range(0.0, 200.0));
+  command.add_flag("--integer-io", options.integer_io, "Make the inputs and outputs int8 too");
+  command.callback([&arguments] { quantize(arguments); });
+}
+
+void add_evaluate(CLI::App& app, EvaluateArguments& arguments) {
+  CLI::App& command =
+      add_command(app, "evaluate", "Measure a model against labels or another model", arguments);
+  command.add_option("--data", arguments.data, "A .npz with the samples of each input, and labels")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("--against", arguments.against, "The model to compare with")
+      ->type_name("MODEL");
+  command
+      .add_option("--select", arguments.scores, "The output with the scores (default: the first)")
+      ->type_name("NAME");
+  command.add_option("--top-k", arguments.top_k, "The largest k to report (default: 5)")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max(), "POSITIVE"));
+  command.callback([&arguments] { evaluate(arguments); });
+}
+
 void dispatch(int argc, char** argv) {
   CLI::App app("Runs small streaming recurrent networks.", "runnel");
   app.set_version_flag("--version", fmt::format("runnel {}", version()));
@@ -93,14 +136,18 @@ void dispatch(int argc, char** argv) {
   ModelArguments inspect_arguments;
   BenchArguments bench_arguments;
   ExportArguments export_arguments;
+  QuantizeArguments quantize_arguments;
+  EvaluateArguments evaluate_arguments;
   add_run(app, run_arguments);
   add_inspect(app, inspect_arguments);
   add_bench(app, bench_arguments);
   add_export(app, export_arguments);
+  add_quantize(app, quantize_arguments);
+  add_evaluate(app, evaluate_arguments);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty())
-      throw UsageError("name a command: run, inspect, bench or export");
+      throw UsageError("name a command: run, inspect, bench, export, quantize or evaluate");
   } catch (const CLI::Success& request) {
     app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -74,6 +74,17 @@ Status Execution::run_steps(AfterStep after_step) noexcept {
   return Status::ok;
 }
 
+void Execution::reset_state() noexcept {
+  for (const Port& port : plan_->state) {
+    const std::span<std::byte> state = bytes(port);
+    if (port.initial) {
+      std::ranges::copy(port.initial->bytes(), state.begin());
+    } else {
+      std::ranges::fill(state, std::byte{0});
+    }
+  }
+}
+
 Status Execution::run() noexcept {
   return run_steps([](size_t) {});
 }

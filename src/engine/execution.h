@@ -20,6 +20,7 @@ class Execution {
   const Plan& plan() const noexcept { return *plan_; }
   std::span<std::byte> bytes(const Port& port) const noexcept;
 
+  void reset_state() noexcept;
   Status run() noexcept;
   /// Runs, adding each step's time to its entry of `seconds`.
   Status run_timed(std::span<double> seconds) noexcept;

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "cli/arguments.h"
+#include "runnel/evaluate.h"
+#include "runnel/quantize.h"
 
 namespace runnel::cli {
 
@@ -29,9 +31,26 @@ struct ExportArguments : ModelArguments {
   std::filesystem::path output;
 };
 
+struct QuantizeArguments : ModelArguments {
+  std::filesystem::path data;
+  std::filesystem::path output;
+  std::string method = "min-max";
+  std::string scales = "affine";
+  QuantizeOptions options;
+};
+
+struct EvaluateArguments : ModelArguments {
+  std::filesystem::path data;
+  std::filesystem::path against;
+  std::string scores;
+  int top_k = EvaluateOptions().top_k;
+};
+
 void run(const RunArguments& arguments);
 void export_step(const ExportArguments& arguments);
 void inspect(const ModelArguments& arguments);
 void bench(const BenchArguments& arguments);
+void quantize(const QuantizeArguments& arguments);
+void evaluate(const EvaluateArguments& arguments);
 
 }  // namespace runnel::cli

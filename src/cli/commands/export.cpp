@@ -8,14 +8,7 @@ namespace runnel::cli {
 
 void export_step(const ExportArguments& arguments) {
   const Model model = Model::load(arguments.model, to_options(arguments));
-  const std::vector<std::byte> bytes = model.step_onnx();
-  in_file(arguments.output, [&] {
-    replace_file(arguments.output, [&](const std::filesystem::path& partial) {
-      const File file = open_file(partial, "wb");
-      write_bytes(file.get(), bytes);
-      flush(file.get());
-    });
-  });
+  save_file(arguments.output, model.step_onnx());
   if (arguments.json) {
     print_json({{"file", arguments.output.string()}, {"timing", timing_json(model.timing())}});
     return;

@@ -1,0 +1,98 @@
+#include "quantize/editing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace runnel::quantiser {
+namespace {
+
+void collect_names(const SourceGraph& graph, std::multiset<std::string>& names) {
+  for (const TensorInfo& input : graph.inputs) names.insert(input.name);
+  for (const auto& [name, weights] : graph.initializers) names.insert(name);
+  for (const SourceNode& node : graph.nodes) {
+    names.insert(node.outputs.begin(), node.outputs.end());
+    for (const SourceGraph* body : bodies_of(node)) collect_names(*body, names);
+  }
+}
+
+}  // namespace
+
+Editor::Editor(SourceGraph& graph)
+    : graph_(graph),
+      names_(std::make_shared<std::multiset<std::string>>()),
+      opset_(std::max(opset_of(graph), least_opset)) {
+  collect_names(graph, *names_);
+}
+
+Editor::Editor(SourceGraph& body, const Editor& owner)
+    : graph_(body), names_(owner.names_), opset_(owner.opset_) {}
+
+std::string Editor::add(std::string op, Names inputs, std::string output, Attributes attributes) {
+  add({.name = fmt::format("{}/{}", output, op),
+       .op = std::move(op),
+       .opset = opset_,
+       .inputs = std::move(inputs),
+       .outputs = {output},
+       .attributes = std::move(attributes)});
+  return output;
+}
+
+std::string Editor::add_constant(const std::string& wanted_name, Tensor tensor) {
+  return graph_.initializers.emplace(fresh(wanted_name), Weights(std::move(tensor))).first->first;
+}
+
+std::string Editor::fresh(const std::string& wanted) {
+  std::string name = wanted;
+  for (int number = 2; names_->contains(name); ++number)
+    name = fmt::format("{}_{}", wanted, number);
+  names_->insert(name);
+  return name;
+}
+
+int opset_of(const SourceGraph& graph) {
+  int opset = 0;
+  for (const SourceNode& node : graph.nodes) {
+    if (node.domain.empty()) opset = std::max(opset, node.opset);
+  }
+  return opset;
+}
+
+bool is_any_of(const SourceNode& node, std::initializer_list<std::string_view> ops) {
+  return node.domain.empty() && std::ranges::count(ops, node.op) > 0;
+}
+
+const std::string& name_at(const Names& names, size_t index) {
+  static const std::string omitted;
+  return index < names.size() ? names[index] : omitted;
+}
+
+void rename(std::string& name, const Renames& renames) {
+  if (const auto found = renames.find(name); found != renames.end()) name = found->second;
+}
+
+void rename_reads(SourceNode& node, const Renames& renames) {
+  for (std::string& input : node.inputs) rename(input, renames);
+  edit_bodies(node, [&](SourceGraph& body) {
+    Renames captured;
+    for (const std::string_view name : captured_names(body)) {
+      if (const auto found = renames.find(name); found != renames.end()) captured.insert(*found);
+    }
+    for (SourceNode& inner : body.nodes) rename_reads(inner, captured);
+    for (TensorInfo& output : body.outputs) rename(output.name, captured);
+  });
+}
+
+void prune(SourceGraph& graph) {
+  std::vector<SourceNode> kept;
+  NameSet read;
+  for (const TensorInfo& output : graph.outputs) read.insert(output.name);
+  for (const NeededNode& needed : needed_nodes(graph)) {
+    for (const std::string_view name : names_read(*needed.node)) read.emplace(name);
+    kept.push_back(*needed.node);
+  }
+  graph.nodes = std::move(kept);
+  std::erase_if(graph.initializers, [&](const auto& entry) { return !read.contains(entry.first); });
+}
+
+}  // namespace runnel::quantiser

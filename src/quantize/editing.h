@@ -1,0 +1,77 @@
+// Small changes to a source graph.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/source.h"
+
+namespace runnel::quantiser {
+
+using Names = std::vector<std::string>;
+using NameSet = std::set<std::string, std::less<>>;
+using Renames = std::map<std::string, std::string, std::less<>>;
+using Attributes = decltype(SourceNode::attributes);
+
+/// The first with a scale for each channel.
+constexpr int least_opset = 13;
+
+/// Adds nodes and constants to a graph under names of their own, in `least_opset` or later.
+class Editor {
+ public:
+  explicit Editor(SourceGraph& graph);
+  /// For a body, whose new names must differ from all of its owner's too.
+  Editor(SourceGraph& body, const Editor& owner);
+
+  std::vector<SourceNode> take_nodes() { return std::exchange(graph_.nodes, {}); }
+  void add(SourceNode node) { graph_.nodes.push_back(std::move(node)); }
+  /// A node of ONNX's own, named after its one output, which it returns.
+  std::string add(std::string op, Names inputs, std::string output, Attributes attributes = {});
+  std::string add_constant(const std::string& wanted_name, Tensor tensor);
+
+  /// `wanted`, with a number after it if that name is taken.
+  std::string fresh(const std::string& wanted);
+  /// Bodies that lie side by side may each define the same name.
+  bool is_defined_twice(const std::string& name) const { return names_->count(name) > 1; }
+
+ private:
+  SourceGraph& graph_;
+  std::shared_ptr<std::multiset<std::string>> names_;
+  int opset_;
+};
+
+/// Of ONNX's own operators.
+int opset_of(const SourceGraph& graph);
+bool is_any_of(const SourceNode& node, std::initializer_list<std::string_view> ops);
+/// "" if the node omits it.
+const std::string& name_at(const Names& names, size_t index);
+
+template <class T>
+T attribute_or(const SourceNode& node, std::string_view name, T fallback) {
+  const auto found = node.attributes.find(name);
+  const T* value = found == node.attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  return value != nullptr ? *value : fallback;
+}
+
+/// Replaces each body of a node with a copy that `edit` has changed.
+template <class Edit>
+void edit_bodies(SourceNode& node, Edit edit) {
+  for (auto& [name, attribute] : node.attributes) {
+    if (auto* body = std::get_if<std::shared_ptr<const SourceGraph>>(&attribute)) {
+      auto copy = std::make_shared<SourceGraph>(**body);
+      edit(*copy);
+      *body = std::move(copy);
+    }
+  }
+}
+
+void rename(std::string& name, const Renames& renames);
+/// In the node's inputs and in its bodies.
+void rename_reads(SourceNode& node, const Renames& renames);
+/// Drops the nodes and initializers that no output needs.
+void prune(SourceGraph& graph);
+
+}  // namespace runnel::quantiser

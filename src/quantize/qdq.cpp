@@ -1,0 +1,193 @@
+#include "quantize/qdq.h"
+
+#include <algorithm>
+
+#include "formats/cell_metadata.h"
+#include "quantize/weights.h"
+
+namespace runnel::quantiser {
+namespace {
+
+TensorInfo* find_port(std::vector<TensorInfo>& ports, const std::string& name) {
+  const auto found = std::ranges::find(ports, name, &TensorInfo::name);
+  return found == ports.end() ? nullptr : &*found;
+}
+
+class QdqWriter {
+ public:
+  QdqWriter(const Subject& subject, const Layers& layers, SourceGraph& graph)
+      : subject_(subject),
+        graph_(graph),
+        editor_(graph),
+        conversions_(place_conversions(subject, layers)),
+        ports_(integer_ports(subject)) {
+    for (const LayerGroup& layer : layers) {
+      if (layer.is_integer()) leaders_[layer.nodes[0]] = &layer;
+    }
+  }
+
+  void write() {
+    std::vector<SourceNode> nodes = editor_.take_nodes();
+    for (const TensorInfo& input : graph_.inputs) {
+      if (conversions_.contains(input.name)) convert(input.name, input.name);
+    }
+    for (size_t index = 0; index < nodes.size(); ++index) add(std::move(nodes[index]), index);
+    for (auto* side : {&graph_.inputs, &graph_.outputs}) {
+      for (TensorInfo& port : *side) {
+        if (ports_.contains(port.name)) port.type = DataType::int8;
+      }
+    }
+    prune(graph_);
+  }
+
+ private:
+  void add(SourceNode node, size_t index) {
+    Renames reads;
+    for (const std::string_view name : names_read(node)) {
+      const auto found = conversions_.find(name);
+      if (found != conversions_.end() &&
+          (found->second.is_for_all || found->second.readers.contains(index))) {
+        reads.insert(*rounded_.find(name));
+      }
+    }
+    rename_reads(node, reads);
+    if (const auto layer = leaders_.find(index); layer != leaders_.end())
+      make_integer(node, *layer->second);
+
+    Renames floats;
+    for (std::string& output : node.outputs) {
+      const auto found = conversions_.find(output);
+      if (found == conversions_.end()) continue;
+      // The model's output keeps its name, so that name moves to the far side of the conversion.
+      if (found->second.is_for_all && find_port(graph_.outputs, output) != nullptr) {
+        if (node.name.empty()) node.name = display_name(node);
+        output = editor_.fresh(output + "_float");
+      }
+      floats[found->first] = output;
+    }
+    editor_.add(std::move(node));
+    for (const auto& [name, source] : floats) convert(name, source);
+  }
+
+  void make_integer(SourceNode& node, const LayerGroup& layer) {
+    for (const auto& [input, channel_axis] : layer.weights) {
+      const std::optional<int> axis = subject_.options.per_channel ? channel_axis : std::nullopt;
+      std::string& name = node.inputs[input];
+      std::string& shared = weights_[{name, axis}];
+      if (shared.empty())
+        shared = add_weights(
+            name, quantise_weights(subject_.facts.elements(name), axis, subject_.options.scales));
+      name = shared;
+    }
+    if (layer.kind == LayerKind::lookup) {
+      std::string& table = node.inputs[0];
+      table = add_weights(table, quantise_weights(subject_.facts.elements(table),
+                                                  conversions_.at(node.outputs[0]).form));
+    }
+    if (layer.kind == LayerKind::recurrent) {
+      node.attributes[std::string(cell_bits_attribute)] = int64_t{layer.cell_bits};
+    }
+  }
+
+  std::string add_weights(const std::string& name, const IntegerWeights& weights) {
+    Attributes attributes;
+    if (weights.axis) attributes["axis"] = int64_t{*weights.axis};
+    return editor_.add("DequantizeLinear",
+                       {editor_.add_constant(name + "_quantized", weights.integers),
+                        editor_.add_constant(name + "_scale", weights.scales),
+                        editor_.add_constant(name + "_zero_point", weights.zero_points)},
+                       editor_.fresh(name + "_dequantized"), attributes);
+  }
+
+  /// `source` holds the floats of the tensor that the original model calls `name`.
+  void convert(const std::string& name, const std::string& source) {
+    const Conversion& conversion = conversions_.at(name);
+    auto& [scale, zero_point] = parameters_[conversion.owner];
+    if (scale.empty()) {
+      scale =
+          editor_.add_constant(conversion.owner + "_scale", Tensor::scalar(conversion.form.scale));
+      zero_point =
+          editor_.add_constant(conversion.owner + "_zero_point",
+                               Tensor::scalar(static_cast<int8_t>(conversion.form.zero_point)));
+    }
+    const bool is_port = ports_.contains(name), is_output = source != name;
+    const std::string integers = is_port ? name : editor_.fresh(name + "_quantized");
+    if (integers != source) editor_.add("QuantizeLinear", {source, scale, zero_point}, integers);
+    rounded_[name] =
+        editor_.add("DequantizeLinear", {integers, scale, zero_point},
+                    is_output && !is_port ? name : editor_.fresh(name + "_dequantized"));
+  }
+
+  const Subject& subject_;
+  SourceGraph& graph_;
+  Editor editor_;
+  Conversions conversions_;
+  NameSet ports_;
+  std::map<size_t, const LayerGroup*> leaders_;
+  Renames rounded_;
+  std::map<std::string, std::pair<std::string, std::string>> parameters_;
+  std::map<std::pair<std::string, std::optional<int>>, std::string> weights_;
+};
+
+const Tensor* find_scalar(const SourceGraph& graph, const std::string& name) {
+  const auto found = graph.initializers.find(name);
+  return found != graph.initializers.end() && found->second.tensor.size() == 1
+             ? &found->second.tensor
+             : nullptr;
+}
+
+}  // namespace
+
+SourceModel in_qdq_form(const Subject& subject, const Layers& layers) {
+  SourceModel model = subject.model;
+  QdqWriter(subject, layers, model.graph).write();
+  return model;
+}
+
+std::vector<Converter> find_converters(const SourceGraph& graph, std::string_view op) {
+  std::vector<Converter> converters;
+  for (const SourceNode& node : graph.nodes) {
+    if (node.op != op) continue;
+    const Tensor* scale = find_scalar(graph, name_at(node.inputs, 1));
+    const Tensor* zero_point = find_scalar(graph, name_at(node.inputs, 2));
+    if (scale == nullptr || zero_point == nullptr) continue;
+    const ops::Quantisation form{zero_point->type(),
+                                 scale->cast(DataType::float32).values<float>()[0],
+                                 zero_point->cast(DataType::int32).values<int32_t>()[0]};
+    if (form.is_supported()) converters.push_back({&node, form});
+  }
+  return converters;
+}
+
+void give_float_ports(SourceGraph& graph, const NameSet& names) {
+  const SourceGraph before = graph;
+  Editor editor(graph);
+  // The port's name stays with the floats, so inside the graph the integers take a new one.
+  Renames integers;
+  std::vector<std::pair<const SourceNode*, bool>> faces;
+  const auto claim = [&](TensorInfo* port, const SourceNode* node, bool is_input) {
+    if (port == nullptr || !names.contains(port->name) || integers.contains(port->name)) return;
+    port->type = DataType::float32;
+    integers[port->name] = editor.fresh(port->name + "_quantized");
+    faces.emplace_back(node, is_input);
+  };
+  for (const auto& [node, form] : find_converters(before, "DequantizeLinear")) {
+    claim(find_port(graph.inputs, node->inputs[0]), node, true);
+  }
+  for (const auto& [node, form] : find_converters(before, "QuantizeLinear")) {
+    claim(find_port(graph.outputs, node->outputs[0]), node, false);
+  }
+  for (SourceNode& node : graph.nodes) {
+    rename_reads(node, integers);
+    for (std::string& output : node.outputs) rename(output, integers);
+  }
+  for (const auto& [node, is_input] : faces) {
+    const std::string& port = is_input ? node->inputs[0] : node->outputs[0];
+    editor.add(is_input ? "QuantizeLinear" : "DequantizeLinear",
+               {is_input ? port : integers[port], node->inputs[1], node->inputs[2]},
+               is_input ? integers[port] : port);
+  }
+  sort_nodes(graph);
+}
+
+}  // namespace runnel::quantiser

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "quantize/ranges.h"
+
+namespace runnel::quantiser {
+
+struct IntegerWeights {
+  Tensor integers;
+  /// Both are scalars, or have an element for each channel along `axis`.
+  Tensor scales, zero_points;
+  std::optional<int> axis;
+};
+
+/// Symmetric int8, with a scale for each channel along `axis`, or else one for all.
+IntegerWeights quantise_weights(const Tensor& weights, std::optional<int> axis, Scales scales);
+IntegerWeights quantise_weights(const Tensor& weights, const ops::Quantisation& form);
+
+}  // namespace runnel::quantiser

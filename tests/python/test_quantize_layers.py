@@ -1,0 +1,194 @@
+"""Each kind of layer, once quantised, follows the float model, here and in ONNX Runtime."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+import runnel
+from graphs import Graph, assert_matches, reference
+from quantising import (
+    assert_follows_float,
+    cell_weights,
+    convolution,
+    dense,
+    float_steps,
+    noise_for,
+    one_step,
+)
+
+
+def batch_norm(g, x, channels):
+    gain, variance = (1 + np.abs(g.random(channels)) for _ in range(2))
+    return g.node("BatchNormalization", x, gain, g.random(channels), g.random(channels), variance)
+
+
+def residual_block(g):
+    x = convolution(g, g.input("x", g.random(1, 3, 8, 8)), 3, 8, 3, 3, pads=[1] * 4)
+    x = g.node("Relu", batch_norm(g, x, 8))
+    branch = convolution(g, batch_norm(g, x, 8), 1, 8, 3, 3, pads=[1] * 4, group=8)
+    pooled = g.node("MaxPool", g.node("Add", x, branch), kernel_shape=[2, 2], strides=[2, 2])
+    flat = g.node("Flatten", g.node("GlobalAveragePool", pooled))
+    return g.node("Gemm", flat, g.random(5, 8), g.random(5), transB=1)
+
+
+def up_and_joined(g):
+    x = g.input("x", g.random(1, 4, 6))
+    up = g.node("ConvTranspose", x, g.random(4, 3, 2), g.random(3), strides=[2])
+    resized = g.node("Resize", x, None, np.float32([1, 1, 2]), mode="nearest")
+    return convolution(g, g.node("Concat", up, resized, axis=1), 7, 4, 3)
+
+
+def gated(g):
+    x = dense(g, g.input("x", g.random(3, 10)), 10, 16)
+    swish = g.node("Mul", x, g.node("Sigmoid", x))
+    leaky = g.node("Where", g.node("Less", x, np.float32(0)), g.node("Tanh", x), x)
+    gate = g.node("Sigmoid", dense(g, "x", 10, 16))
+    return g.node("Sub", g.node("Mul", swish, gate), dense(g, leaky, 16, 16))
+
+
+def weights_first(g):
+    product = g.node("MatMul", g.random(6, 9, scale=0.3), g.input("x", g.random(9, 4)))
+    return g.node("Softmax", product)
+
+
+def recurrent(op, directions=1, **attributes):
+    def build(g):
+        x = g.input("x", g.random(6, 2, 8))
+        weights = cell_weights(g, op, 8, 16, directions)
+        return dense(g, g.node(op, x, *weights, hidden_size=16, **attributes), 16, 5)
+
+    return pytest.param(build, id=f"{op}-{directions}")
+
+
+def last_hidden(g):
+    weights = cell_weights(g, "LSTM", 8, 16)
+    g.node("LSTM", g.input("x", g.random(6, 1, 8)), *weights, outputs=["", "h"], hidden_size=16)
+    return dense(g, "h", 16, 5)
+
+
+def finished(g, value):
+    return g.model(g.node("Identity", value, outputs="y"))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        residual_block,
+        up_and_joined,
+        gated,
+        weights_first,
+        last_hidden,
+        recurrent("RNN"),
+        recurrent("GRU", linear_before_reset=1),
+        recurrent("LSTM", 2, direction="bidirectional"),
+    ],
+)
+def test_model_runs_in_integers_and_follows_float(build):
+    g = Graph()
+    model, data = finished(g, build(g)), noise_for(g)
+    result = runnel.quantize(model, data)
+    assert not result.float_layers
+    assert not float_steps(result.onnx)
+    assert_follows_float(result.onnx, model, data)
+
+
+def test_embedding_keeps_rows_that_calibration_never_saw():
+    g = Graph()
+    table = g.random(200, 32)
+    table[100:] *= 2
+    model = g.model(g.node("Gather", table, g.input("x", np.int64([[0, 1]])), outputs="y"))
+    result = runnel.quantize(model, {"x": np.arange(100).reshape(50, 2)})
+    assert len(result.onnx) < 0.3 * len(model)
+    assert_follows_float(result.onnx, model, {"x": np.arange(100, 200).reshape(50, 1, 2)}, 33)
+
+
+def test_unrolled_cell_becomes_one_integer_layer():
+    g = Graph()
+    x, hidden = g.input("x", g.random(9, 1, 8)), np.zeros((1, 16), np.float32)
+    weights, recurrence, bias = (
+        g.random(8, 16, scale=0.3),
+        g.random(16, 16, scale=0.2),
+        g.random(16),
+    )
+    for step in range(9):
+        fed = g.node("Add", g.node("MatMul", g.node("Gather", x, np.int64(step)), weights), bias)
+        hidden = g.node("Tanh", g.node("Add", fed, g.node("MatMul", hidden, recurrence)))
+    model, data = finished(g, dense(g, hidden, 16, 5)), noise_for(g)
+    result = runnel.quantize(model, data)
+    assert result.was_rebuilt
+    assert len(result.integer_layers) == 2
+    assert not float_steps(result.onnx)
+    assert_follows_float(result.onnx, model, data)
+    layers = runnel.evaluate(result.onnx, data, against=model).layers
+    assert [each.snr_db > 28 for each in layers if each.op == "RNN"] == [True]
+
+
+def test_chosen_branch_is_quantised_and_the_other_is_an_error():
+    g = Graph()
+    g.input("x", g.random(1, 12))
+    branches = {}
+    for seed, name in enumerate(["then_branch", "else_branch"]):
+        body = Graph(seed)
+        output = dense(body, "x", 12, 7, outputs=name)
+        body.proto.output.append(
+            helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, None)
+        )
+        branches[name] = body.proto
+    rate = g.input("rate", np.array(16000, np.int64))
+    g.proto.initializer.append(onnx.numpy_helper.from_array(np.int64(16000), "usual"))
+    model = g.model(g.node("If", g.node("Equal", rate, "usual"), outputs="y", **branches))
+    data = noise_for(g, skip=["rate"])
+    result = runnel.quantize(model, data, constants={"rate": 16000})
+    assert not float_steps(result.onnx, constants={"rate": 16000})
+    assert_follows_float(result.onnx, model, data | {"rate": [g.feed["rate"]] * 64})
+    with pytest.raises(runnel.Error, match="only_the_calibrated_branch"):
+        runnel.load(result.onnx).run(g.feed | {"rate": np.int64(8000)})
+
+
+@pytest.mark.parametrize("opset", [9, 10, 12])
+def test_old_opset_is_raised_without_changing_the_float_results(opset):
+    g = Graph(opset=opset)
+    x = g.node("Unsqueeze", g.input("x", g.random(2, 6, 5)), axes=[0])
+    if opset < 11:
+        x = g.node("Clip", g.node("Pad", x, pads=[0, 0, 1, 0, 0, 0, 0, 2], value=0.5), min=-1.0)
+        x = g.node("Upsample" if opset == 9 else "Resize", x, np.float32([1, 1, 1.5, 2]))
+    if opset == 9:
+        x = g.node("Slice", x, starts=[1], ends=[-1], axes=[3])
+        x, _ = g.node("TopK", x, k=4, outputs=["best", "places"])
+    if opset == 10:
+        x = g.node("Resize", x, np.float32([1, 1, 0.7, 0.6]))
+    first, second = g.node("Split", g.node("Dropout", x), axis=1, split=[1, 1], outputs=["a", "b"])
+    x = g.node("Softmax", g.node("Sub", first, second), axis=2)
+    model = finished(g, g.node("Squeeze", g.node("ReduceSum", x, axes=[3]), axes=[0, 1]))
+    raised = runnel.quantize(model, noise_for(g), keep_float=["*"]).onnx
+    onnx.checker.check_model(raised, full_check=True)
+    assert onnx.load_from_string(raised).opset_import[0].version == 13
+    assert_matches(reference(raised, g.feed), reference(model, g.feed))
+
+
+@pytest.mark.parametrize(
+    ("attributes", "reason"),
+    [
+        ({"clip": 3.0}, "no clip"),
+        ({"input_forget": 1}, "no input_forget"),
+        ({"activations": ["HardSigmoid", "Tanh", "Tanh"]}, "only the default activations"),
+    ],
+)
+def test_cell_without_an_integer_form_is_listed(attributes, reason):
+    model, state = one_step("LSTM", **attributes)
+    (layer,) = runnel.quantize(model, {"x": np.ones((4, 1, 8))}, state=state).float_layers
+    assert (layer.name, layer.op) == ("LSTM_0", "LSTM")
+    assert reason in layer.reason
+
+
+def test_layers_without_a_kernel_or_a_finite_range_are_listed():
+    g = Graph()
+    x = g.node("LayerNormalization", dense(g, g.input("x", g.random(1, 8)), 8, 8), g.random(8))
+    masked = g.node("Add", dense(g, x, 8, 4), np.float32([0, 0, 0, -np.inf]))
+    model, data = finished(g, g.node("Softmax", masked)), noise_for(g)
+    result = runnel.quantize(model, data)
+    reasons = {layer.op: layer.reason for layer in result.float_layers}
+    assert "no integer kernel" in reasons["LayerNormalization"]
+    assert "infinity" in reasons["Softmax"]
+    assert_follows_float(result.onnx, model, data)
