@@ -59,7 +59,9 @@ Results without_signals(const Conversion& conversion, Node& node) {
     const auto* excerpt = std::get_if<Excerpt>(&streamed);
     if (excerpt == nullptr) continue;
     if (latest && latest->is_of_end != excerpt->is_of_end) {
-      fail("combines frames from both ends of the signal");
+      fail(
+          "combines frames from both ends of the signal, as a loop over time does that is not an "
+          "RNN, GRU or LSTM");
     }
     if (!latest || latest->step < excerpt->step) latest = *excerpt;
     input = excerpt->value;

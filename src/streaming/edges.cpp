@@ -81,7 +81,7 @@ Margin margin_of(const Conversion& conversion, std::span<const Value> parts, int
 Results stream_slice(Conversion& conversion, Node& node) {
   const Slice& cut = *node.as<Slice>();
   if (cut.axis != time_axis(conversion, node)) return stream_elementwise(conversion, node);
-  const Signal& x = unmerged(*conversion.signal_of(node.inputs[0]));
+  const Signal x = unmerged(*conversion.signal_of(node.inputs[0]));
   const int64_t length = node.inputs[0].dim(cut.axis);
   const int64_t span = (cut.count - 1) * std::abs(cut.step) + 1;
   const int64_t front = cut.step > 0 ? cut.start : cut.start - span + 1;

@@ -163,7 +163,7 @@ int time_axis(const Conversion& conversion, const Node& node) {
   return no_time;
 }
 
-const Signal& unmerged(const Signal& signal) {
+Signal unmerged(const Signal& signal) {
   if (signal.stacked > 1) {
     fail("works along an axis that a reshape has made of time and another axis");
   }

@@ -62,7 +62,7 @@ std::pair<Signal, Values> aligned_operands(Conversion& conversion, const Node& n
 /// The time axis of the node's first operand that is a signal.
 int time_axis(const Conversion& conversion, const Node& node);
 /// Refuses a signal whose time axis is merged with an outer one.
-const Signal& unmerged(const Signal& signal);
+Signal unmerged(const Signal& signal);
 
 // per_frame.cpp
 Results stream_elementwise(Conversion& conversion, Node& node);

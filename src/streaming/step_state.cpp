@@ -153,7 +153,9 @@ std::vector<StepState::Slot> StepState::live_slots() const {
 void StepState::finish() {
   // The order of a saved state is that of the names, not that in which the graph was walked.
   std::vector<Slot> slots = live_slots();
-  std::ranges::stable_sort(slots, {}, &Slot::name);
+  std::ranges::sort(slots, {}, [](const Slot& slot) {
+    return std::pair(std::string_view(slot.name), slot.current.id());
+  });
   const auto list = [&](const std::string& name, Value current, Value next) {
     graph_.inputs.push_back({name, current});
     graph_.outputs.push_back({name + std::string(next_suffix), next});

@@ -24,7 +24,7 @@ Signal windows_of(Conversion& conversion, Value offline, const ops::Window& wind
 }  // namespace
 
 Signal sliding_windows(StepState& state, const Signal& signal, const ops::Window& window) {
-  const Signal& x = unmerged(signal);
+  const Signal x = unmerged(signal);
   check_stride(x, window.hop);
   const int64_t rate = x.rate() / window.hop;
   Signal y{.axis = x.axis,

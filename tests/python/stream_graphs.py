@@ -57,6 +57,10 @@ def streamed(model, feed, axes, chunk):
     return joined(model.timing, [*step_through(stream, feed, axes, chunk), stream.flush()])
 
 
+def spoiled(array):
+    return np.full_like(array, np.nan if array.dtype.kind == "f" else 99)
+
+
 class OnnxStream:
     """A saved step, driven as docs/streaming.md says."""
 
@@ -86,7 +90,7 @@ class OnnxStream:
             if "runnel.flush" in self.state:
                 self.state["runnel.flush"] = np.array(number, np.int64)
             # Nothing may depend on the input once the signal has ended.
-            steps.append(self.step({name: x * np.nan for name, x in self.feed.items()}))
+            steps.append(self.step({name: spoiled(x) for name, x in self.feed.items()}))
         return last | {
             name: frames(
                 np.concatenate([s[name] for s in steps or [last]], t.axis), t.axis, 0, t.owed

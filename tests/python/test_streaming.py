@@ -164,6 +164,46 @@ def test_a_layer_across_the_bands_of_each_frame():
     check(g.model(g.node("Reshape", rows, integers(2, -1, 40))), g.feed, {"x": 1}, 2)
 
 
+def is_positive(g):
+    return g.node("Greater", "x", np.float32(0))
+
+
+def as_integers(g):
+    return g.node("Cast", g.node("Mul", "x", np.float32(9)), to=6)
+
+
+PER_FRAME = {
+    "top k": lambda g: g.node("TopK", "x", integers(2), axis=1, outputs=["best", "places"])[0],
+    "arg max": lambda g: g.node("ArgMax", "x", axis=1),
+    "log softmax": lambda g: g.node("LogSoftmax", "x", axis=1),
+    "layer norm": lambda g: g.node(
+        "LayerNormalization", g.node("Transpose", "x", perm=[0, 2, 1]), g.random(CHANNELS)
+    ),
+    "l2 norm": lambda g: g.node("LpNormalization", "x", axis=1),
+    "running sum": lambda g: g.node("CumSum", "x", np.int64(1), reverse=1),
+    "gather": lambda g: g.node("Gather", "x", integers(2, 0, 0, 1).reshape(2, 2), axis=1),
+    "scatter": lambda g: g.node(
+        "ScatterND",
+        g.node("Squeeze", "x", integers(0)),
+        [[1]],
+        g.node("Tanh", g.node("ReduceSum", "x", integers(1), keepdims=0)),
+    ),
+    "tile": lambda g: g.node("Tile", "x", integers(2, 2, 1)),
+    "prelu": lambda g: g.node("PRelu", g.node("Elu", "x"), g.random(CHANNELS, 1)),
+    "logic": lambda g: g.node("Xor", is_positive(g), g.node("Less", g.node("Sin", "x"), "x")),
+    "modulo": lambda g: g.node("Mod", as_integers(g), np.int32(4)),
+    "remainder": lambda g: g.node("Mod", "x", np.float32(0.7), fmod=1),
+    "grouped dense": lambda g: g.node("Einsum", "x", g.random(3, 5), equation="bct,cd->bdct"),
+    "gram matrix": lambda g: g.node("Einsum", "x", "x", equation="bct,bdt->tcd"),
+    "reduce": lambda g: g.node("ReduceProd", "x", integers(1)),
+}
+
+
+@pytest.mark.parametrize("name", PER_FRAME)
+def test_a_layer_that_treats_each_frame_alone(name):
+    check(*build(PER_FRAME[name]), chunk=3)
+
+
 def test_indices_are_not_taken_from_frames_outside_the_signal():
     def layers(g):
         # Where the history is still zeros, the index is far out of range.
@@ -218,6 +258,8 @@ def test_a_quantised_convolution_streams_the_same_bytes(pads, chunk):
     file, feed = g.finish(x, form=form)
     model = runnel.load(file, stream_axis=AXES, chunk=chunk)
     np.testing.assert_equal(streamed(model, feed, AXES, chunk), model.run(feed))
+    saved = streamed_in_onnx_runtime(model, feed, AXES, chunk)
+    assert np.abs(saved["y"].astype(int) - reference(file, feed)["y"]).max() <= 1
     kernels = [each.kernel for each in model.stream().summary().layers]
     assert kernels.count("integer_product") == 2
     assert "map" not in kernels
