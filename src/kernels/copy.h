@@ -76,8 +76,8 @@ RUNNEL_INLINE void copy_elements(const Params& p, const CopyCursor& at) {
   const Loop<2> columns = p.columns;
   for_each_row(p, at, [&](Byte* to, const Byte* from) RUNNEL_INLINE_LAMBDA {
     for (Index i = 0; i < columns.size; ++i) {
-      write(to + i * columns.stride[CopyParams::target],
-            read<T>(from + i * columns.stride[CopyParams::source]));
+      write_aligned(to + i * columns.stride[CopyParams::target],
+                    read_aligned<T>(from + i * columns.stride[CopyParams::source]));
     }
   });
 }
@@ -100,7 +100,7 @@ RUNNEL_INLINE void copy_plane(const Params& p, const CopyCursor& at) {
   }
   if (adjacent_target && source_stride == p.element_bytes) {
     return for_each_row(p, at, [&](Byte* to, const Byte* from) RUNNEL_INLINE_LAMBDA {
-      __builtin_memcpy(to, from, count * p.element_bytes);
+      copy_bytes(to, from, count * p.element_bytes);
     });
   }
   if (p.element_bytes == 1 && adjacent_target && source_stride == 0) {
@@ -110,7 +110,7 @@ RUNNEL_INLINE void copy_plane(const Params& p, const CopyCursor& at) {
   }
   if (words && source_stride == 0) {
     return for_each_row(p, at, [&](Byte* to, const Byte* from) RUNNEL_INLINE_LAMBDA {
-      const Vector<Isa> repeated = splat<Isa>(read<float>(from));
+      const Vector<Isa> repeated = splat<Isa>(read_aligned<float>(from));
       for (Index i = 0; i < count; i += lanes<Isa>) {
         Isa::store_first(reinterpret_cast<float*>(to) + i, repeated,
                          static_cast<int>(lesser<Index>(lanes<Isa>, count - i)));

@@ -6,9 +6,10 @@
 namespace runnel::kernels {
 namespace {
 
+#if defined(__SSE2__) || defined(__aarch64__)
+
 /// Treats denormal floats as zero for its lifetime, then restores the caller's mode. A state that
-/// decays through silence would otherwise slow some cores a hundredfold. Cores that have no such
-/// penalty, as Cortex-M, are left alone.
+/// decays through silence would otherwise slow some cores a hundredfold.
 class FlushDenormals {
  public:
   RUNNEL_INLINE FlushDenormals() : saved_(mode()) { set_mode(saved_ | flush_bits); }
@@ -25,7 +26,7 @@ class FlushDenormals {
     const auto word = static_cast<uint32_t>(bits);
     __asm__ __volatile__("ldmxcsr %0" : : "m"(word) : "memory");
   }
-#elif defined(__aarch64__)
+#else
   /// FZ in FPCR.
   static constexpr uintptr_t flush_bits = 1U << 24;
   RUNNEL_INLINE static uintptr_t mode() {
@@ -36,14 +37,18 @@ class FlushDenormals {
   RUNNEL_INLINE static void set_mode(uintptr_t bits) {
     __asm__ __volatile__("msr fpcr, %0" : : "r"(bits) : "memory");
   }
-#else
-  static constexpr uintptr_t flush_bits = 0;
-  RUNNEL_INLINE static uintptr_t mode() { return 0; }
-  RUNNEL_INLINE static void set_mode(uintptr_t /*bits*/) {}
 #endif
 
   uintptr_t saved_;
 };
+
+#else
+
+/// Cores such as Cortex-M have no penalty for denormals. With a destructor here, Clang would link
+/// the unwinder into their firmware.
+struct [[maybe_unused]] FlushDenormals {};
+
+#endif
 
 }  // namespace
 }  // namespace runnel::kernels

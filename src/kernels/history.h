@@ -14,7 +14,7 @@ Outcome history(const Params& p, Operands operands) {
   const auto* frames = static_cast<const Byte*>(operands[HistoryParams::frames]);
   auto* ring = static_cast<Byte*>(operands[HistoryParams::ring]);
   auto* to = static_cast<Byte*>(operands[HistoryParams::taps]);
-  const Index oldest = read<int32_t>(operands[HistoryParams::oldest]);
+  const Index oldest = read_aligned<int32_t>(operands[HistoryParams::oldest]);
   // In locals, since a store of bytes might change the parameters for all the compiler knows.
   const Index row_bytes = p.row_bytes, ring_rows = p.ring_rows, frame_rows = p.frame_rows;
   const Index tap_rows = p.tap_rows, tap_spacing = p.tap_spacing;
@@ -43,7 +43,8 @@ Outcome history(const Params& p, Operands operands) {
   if (before_wrap < frame_rows) {
     copy_row<Isa>(ring, frames + before_wrap * row_bytes, (frame_rows - before_wrap) * row_bytes);
   }
-  write(operands[HistoryParams::oldest], static_cast<int32_t>(wrapped(oldest + frame_rows)));
+  write_aligned(operands[HistoryParams::oldest],
+                static_cast<int32_t>(wrapped(oldest + frame_rows)));
   return Outcome::ok;
 }
 

@@ -13,20 +13,18 @@ template <class Params>
 RUNNEL_INLINE bool read_index(const Params& p, const void* indices, Index position,
                               int64_t& index) {
   const Byte* from = static_cast<const Byte*>(indices) + position * bytes_of(p.index_type);
-  index = p.index_type == Type::i32 ? read<int32_t>(from) : read<int64_t>(from);
+  index = p.index_type == Type::i32 ? read_aligned<int32_t>(from) : read_aligned<int64_t>(from);
   return wrap_index(index, p.table_rows);
 }
 
 template <class Isa>
 RUNNEL_INLINE void copy_row(Byte* to, const Byte* from, Index bytes) {
-  const bool aligned =
-      (reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes) % 4 == 0;
   if (bytes == 4) {
     write(to, read<uint32_t>(from));
-  } else if (aligned) {
+  } else if (are_words(to, from, bytes)) {
     copy_floats<Isa>(reinterpret_cast<float*>(to), reinterpret_cast<const float*>(from), bytes / 4);
   } else {
-    __builtin_memcpy(to, from, bytes);
+    copy_bytes(to, from, bytes);
   }
 }
 

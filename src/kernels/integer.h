@@ -15,7 +15,7 @@ RUNNEL_INLINE IntVector<Isa> splat_int(int32_t x) {
 }
 template <class Isa>
 RUNNEL_INLINE IntVector<Isa> load_ints(const void* from) {
-  return read<IntVector<Isa>>(from);
+  return read_aligned<IntVector<Isa>>(from);
 }
 
 template <class Isa>
@@ -103,7 +103,7 @@ RUNNEL_INLINE IntVector<Isa> load_narrow(Type type, const Byte* from) {
   if (type == Type::i8) return widen_bytes<Isa>(from);
   if (type == Type::u8) return widen_bytes<Isa>(from) & 255;
   int32_t each[lanes<Isa>];
-  for (int i = 0; i < lanes<Isa>; ++i) each[i] = read<int16_t>(from + 2 * i);
+  for (int i = 0; i < lanes<Isa>; ++i) each[i] = read_aligned<int16_t>(from + 2 * i);
   return load_ints<Isa>(each);
 }
 
@@ -115,7 +115,7 @@ RUNNEL_INLINE void store_narrow(Type type, Byte* to, IntVector<Isa> x, int count
   } else if (type == Type::i16) {
     int32_t each[lanes<Isa>];
     write(each, x);
-    for (int i = 0; i < count; ++i) write(to + 2 * i, static_cast<int16_t>(each[i]));
+    for (int i = 0; i < count; ++i) write_aligned(to + 2 * i, static_cast<int16_t>(each[i]));
   } else if constexpr (lanes<Isa> == 1) {
     *to = static_cast<Byte>(x);
   } else {

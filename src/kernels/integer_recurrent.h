@@ -76,17 +76,17 @@ struct IntegerCells {
       // A state of exactly 1 does not fit int16. Saturating it here, and not only when it is
       // stored, makes a long call carry what a chain of short ones does.
       const Int state = clamp_ints<Isa>(load_ints<Isa>(hidden + i), INT16_MIN, INT16_MAX);
-      write(hidden + i, state);
+      write_aligned(hidden + i, state);
       const Int steps = multiply_high<Isa>(state, multiplier) + zero_point;
       store_narrow<Isa>(Type::i8, reinterpret_cast<Byte*>(room) + i, clamp_ints<Isa>(steps, INT8_MIN, INT8_MAX), lanes<Isa>);
     }
     return reinterpret_cast<const int8_t*>(room);
   }
 
-  RUNNEL_INLINE static void copy(int8_t* to, const int8_t* from, Index count) { __builtin_memcpy(to, from, count); }
+  RUNNEL_INLINE static void copy(int8_t* to, const int8_t* from, Index count) { copy_bytes(reinterpret_cast<Byte*>(to), reinterpret_cast<const Byte*>(from), count); }
   RUNNEL_INLINE static void load_state(float* to, const int16_t* from, Index count) {
     for (Index i = 0; i < count; i += lanes<Isa>) {
-      write(to + i, load_narrow<Isa>(Type::i16, reinterpret_cast<const Byte*>(from + i)));
+      write_aligned(to + i, load_narrow<Isa>(Type::i16, reinterpret_cast<const Byte*>(from + i)));
     }
   }
   RUNNEL_INLINE static void store_state(int16_t* to, const float* from, Index count) {
@@ -94,7 +94,7 @@ struct IntegerCells {
     for (; i + lanes<Isa> <= count; i += lanes<Isa>) {
       store_narrow<Isa>(Type::i16, reinterpret_cast<Byte*>(to + i), load_ints<Isa>(from + i), lanes<Isa>);
     }
-    for (; i < count; ++i) to[i] = static_cast<int16_t>(read<int32_t>(from + i));
+    for (; i < count; ++i) to[i] = static_cast<int16_t>(read_aligned<int32_t>(from + i));
   }
 };
 

@@ -69,9 +69,10 @@ struct BlockPlace {
 
 template <class Isa, class T>
 RUNNEL_INLINE Vector<Isa> load_as_float(const Byte* from, Index stride, int width) {
-  if (stride == 0) return splat<Isa>(static_cast<float>(read<T>(from)));
+  if (stride == 0) return splat<Isa>(static_cast<float>(read_aligned<T>(from)));
   float values[lanes<Isa>] = {};
-  for (int i = 0; i < width; ++i) values[i] = static_cast<float>(read<T>(from + i * stride));
+  for (int i = 0; i < width; ++i)
+    values[i] = static_cast<float>(read_aligned<T>(from + i * stride));
   return load<Isa>(values);
 }
 
@@ -180,7 +181,7 @@ class MapBlock {
     const BlockPlace from = place(argument.index);
     const auto at = [&](int i) RUNNEL_INLINE_LAMBDA { return from.first + i * from.vector_stride; };
     if (from.lane_stride == 0) {
-      each([&](int i) RUNNEL_INLINE_LAMBDA { body(i, splat<Isa>(read<float>(at(i)))); });
+      each([&](int i) RUNNEL_INLINE_LAMBDA { body(i, splat<Isa>(read_aligned<float>(at(i)))); });
     } else {
       each([&](int i) RUNNEL_INLINE_LAMBDA { body(i, load<Isa>(at(i))); });
     }

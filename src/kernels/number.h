@@ -95,7 +95,7 @@ template <class Wide>
 RUNNEL_INLINE void load_numbers(Wide* to, Type type, const Byte* from, Index stride, Index count) {
   with_stored_type(type, [&](auto like) RUNNEL_INLINE_LAMBDA {
     for (Index i = 0; i < count; ++i) {
-      to[i] = static_cast<Wide>(widen(read<decltype(like)>(from + i * stride)));
+      to[i] = static_cast<Wide>(widen(read_aligned<decltype(like)>(from + i * stride)));
     }
   });
 }
@@ -107,7 +107,7 @@ RUNNEL_INLINE void store_numbers(const Wide* from, Type type, Byte* to, Index st
     return;
   }
   with_stored_type(type, [&](auto like) RUNNEL_INLINE_LAMBDA {
-    for (Index i = 0; i < count; ++i) write(to + i * stride, narrow(from[i], like));
+    for (Index i = 0; i < count; ++i) write_aligned(to + i * stride, narrow(from[i], like));
   });
 }
 

@@ -49,16 +49,50 @@ RUNNEL_INLINE constexpr Index divide_up(Index value, Index divisor) {
   return (value + divisor - 1) / divisor;
 }
 
+/// Where unaligned access is off, GCC would leave a memcpy of one value as a call.
+template <class T>
+struct __attribute__((packed, may_alias)) Packed {
+  T value;
+};
+
 template <class T>
 RUNNEL_INLINE T read(const void* address) {
-  T value;
-  __builtin_memcpy(&value, address, sizeof value);
-  return value;
+  return static_cast<const Packed<T>*>(address)->value;
 }
 
 template <class T>
 RUNNEL_INLINE void write(void* address, T value) {
-  __builtin_memcpy(address, &value, sizeof value);
+  static_cast<Packed<T>*>(address)->value = value;
+}
+
+template <class T>
+constexpr size_t alignment_of = alignof(T) < 4 ? alignof(T) : 4;
+
+/// For a tensor's elements, or vectors of 32-bit ones. A core with no unaligned access would
+/// otherwise move them a byte at a time.
+template <class T>
+RUNNEL_INLINE T read_aligned(const void* address) {
+  return read<T>(__builtin_assume_aligned(address, alignment_of<T>));
+}
+template <class T>
+RUNNEL_INLINE void write_aligned(void* address, T value) {
+  write(__builtin_assume_aligned(address, alignment_of<T>), value);
+}
+
+RUNNEL_INLINE bool are_words(const Byte* to, const Byte* from, Index bytes) {
+  return (reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes) % 4 == 0;
+}
+
+RUNNEL_INLINE void copy_bytes(Byte* to, const Byte* from, Index bytes) {
+#if defined(__ARM_ARCH_ISA_THUMB) && __ARM_ARCH_ISA_THUMB == 2 && !defined(__ARM_FEATURE_UNALIGNED)
+  // Newlib's memcpy makes unaligned accesses whatever its caller's flags. The volatile keeps the
+  // compiler from turning this loop back into a call.
+  if (!are_words(to, from, bytes)) {
+    for (volatile Byte* next = to; bytes > 0; --bytes) *next++ = *from++;
+    return;
+  }
+#endif
+  __builtin_memcpy(to, from, bytes);
 }
 
 /// The lowest 1 to 8 bytes.

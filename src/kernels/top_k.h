@@ -14,7 +14,7 @@ class Ranking {
   Ranking(const Params& params, const Cursor<Byte, 3>& at) : p_(params), at_(at) {}
 
   void run() const {
-    for (Index i = 0; i < p_.count; ++i) write<int64_t>(slot(i), i);
+    for (Index i = 0; i < p_.count; ++i) write_aligned<int64_t>(slot(i), i);
     for (Index i = p_.count / 2 - 1; i >= 0; --i) sink(i, i, p_.count);
     for (Index i = p_.count; i < p_.along.size; ++i) {
       if (beats(i, held(0))) sink(i, 0, p_.count);
@@ -22,16 +22,16 @@ class Ranking {
     for (Index end = p_.count - 1; end >= 0; --end) {
       const Index worst = held(0);
       sink(held(end), 0, end);
-      write<int64_t>(slot(end), worst);
-      write(at_.moved(p_.along, end)[TopKParams::values], element(worst));
+      write_aligned<int64_t>(slot(end), worst);
+      write_aligned(at_.moved(p_.along, end)[TopKParams::values], element(worst));
     }
   }
 
  private:
   Byte* slot(Index place) const { return at_.moved(p_.along, place)[TopKParams::indices]; }
-  Index held(Index place) const { return static_cast<Index>(read<int64_t>(slot(place))); }
+  Index held(Index place) const { return static_cast<Index>(read_aligned<int64_t>(slot(place))); }
   Stored element(Index index) const {
-    return read<Stored>(at_.moved(p_.along, index)[TopKParams::input]);
+    return read_aligned<Stored>(at_.moved(p_.along, index)[TopKParams::input]);
   }
 
   bool beats(Index first, Index second) const {
@@ -46,9 +46,9 @@ class Ranking {
     for (Index child = 2 * place + 1; child < size; place = child, child = 2 * place + 1) {
       if (child + 1 < size && beats(held(child), held(child + 1))) ++child;
       if (beats(held(child), index)) break;
-      write<int64_t>(slot(place), held(child));
+      write_aligned<int64_t>(slot(place), held(child));
     }
-    write<int64_t>(slot(place), index);
+    write_aligned<int64_t>(slot(place), index);
   }
 
   const Params& p_;

@@ -56,6 +56,10 @@ RUNNEL_INLINE IntVector<Isa> lane_numbers(Sequence<Lane...> /*lanes*/) {
 /// The first `count` lanes of x, and `rest` in the others.
 template <class Isa>
 RUNNEL_INLINE Vector<Isa> keep_first(Vector<Isa> x, Index count, Vector<Isa> rest) {
+#if defined(__ARM_FEATURE_MVE) && !defined(__clang__)
+  // GCC 12 encodes Helium's constant masks wrongly, so it must not know this one.
+  __asm__("" : "+r"(count));
+#endif
   return lane_numbers<Isa>(LaneNumbers<Isa>{}) < static_cast<int32_t>(count) ? x : rest;
 }
 

@@ -19,13 +19,14 @@ Outcome wide_reduce(const Params& p, Operands operands) {
           bool started = false;
           const Cursor<Byte, 2> first = {{at[WideReduceParams::a], at[WideReduceParams::b]}};
           for_each_point(p.depth, first, [&](const auto& term) RUNNEL_INLINE_LAMBDA {
-            Number value = widen(read<Stored>(term[0]));
+            Number value = widen(read_aligned<Stored>(term[0]));
             if (p.has_b)
-              value = combine_numbers(Reduction::product, value, widen(read<Stored>(term[1])));
+              value =
+                  combine_numbers(Reduction::product, value, widen(read_aligned<Stored>(term[1])));
             total = started ? combine_numbers(p.reduction, total, value) : value;
             started = true;
           });
-          write(at[WideReduceParams::output], narrow(total, like));
+          write_aligned(at[WideReduceParams::output], narrow(total, like));
         });
   });
   return Outcome::ok;
@@ -40,9 +41,9 @@ Outcome running_sum(const Params& p, Operands operands) {
     for_each_point(p.outer, Cursor<Byte, 2>::of(operands), [&](auto at) RUNNEL_INLINE_LAMBDA {
       Stored total = {};
       for (Index i = 0; i < p.along.size; ++i, at = at.moved(p.along, 1)) {
-        const auto term = widen(read<Stored>(at[RunningSumParams::input]));
+        const auto term = widen(read_aligned<Stored>(at[RunningSumParams::input]));
         total = narrow(combine_numbers(Reduction::sum, widen(total), term), like);
-        write(at[RunningSumParams::output], total);
+        write_aligned(at[RunningSumParams::output], total);
       }
     });
   });

@@ -2,8 +2,7 @@
 #ifndef RUNNEL_KERNELS_SIMD_PORTABLE_H
 #define RUNNEL_KERNELS_SIMD_PORTABLE_H
 
-#include "../params/geometry.h"
-#include "../support.h"
+#include "scalar.h"
 
 namespace runnel::kernels {
 namespace {
@@ -17,8 +16,11 @@ struct Portable {
   RUNNEL_INLINE static Float min(Float a, Float b) { return a < b ? a : b; }
   RUNNEL_INLINE static Float max(Float a, Float b) { return a > b ? a : b; }
   RUNNEL_INLINE static Float sqrt(Float x) {
-    return Float{__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]),
-                 __builtin_sqrtf(x[3])};
+#ifdef __SSE__
+    return __builtin_ia32_sqrtps(x);
+#else
+    return Float{Scalar::sqrt(x[0]), Scalar::sqrt(x[1]), Scalar::sqrt(x[2]), Scalar::sqrt(x[3])};
+#endif
   }
   RUNNEL_INLINE static void store_first(float* to, Float x, int count) {
     if (count == 4) return write(to, x);

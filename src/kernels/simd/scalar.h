@@ -7,8 +7,8 @@
 //   store_first(to, x, count) the first 1 to all of the lanes
 // For integers, with more than one lane:
 //   multiply_high(a, b)            (a * b + 2^30) >> 31, for b >= 0
-//   add_pair_products(sums, a, b)  adds each lane's two products of 16-bit halves; none exceeds 2^15
-//   add_byte_products(sums, a, b)  the same for its four bytes, if `has_byte_products`
+//   add_pair_products(sums, a, b)  adds each lane's two products of 16-bit halves; none exceeds
+//   2^15 add_byte_products(sums, a, b)  the same for its four bytes, if `has_byte_products`
 //   widen_bytes(from), store_first_bytes(to, x, count)
 //   look_up(table, index)          in a table of 16
 #ifndef RUNNEL_KERNELS_SIMD_SCALAR_H
@@ -34,8 +34,19 @@ struct Scalar {
   }
   RUNNEL_INLINE static Float min(Float a, Float b) { return a < b ? a : b; }
   RUNNEL_INLINE static Float max(Float a, Float b) { return a > b ? a : b; }
-  RUNNEL_INLINE static Float sqrt(Float x) { return __builtin_sqrtf(x); }
-  RUNNEL_INLINE static void store_first(float* to, Float x, int /*count*/) { write(to, x); }
+  RUNNEL_INLINE static Float sqrt(Float x) {
+    // Without -fno-math-errno, GCC's builtin would bring the C library into a bundle.
+#if defined(__arm__) && defined(__ARM_FP) && !defined(__clang__)
+    __asm__("vsqrt.f32 %0, %0" : "+t"(x));
+    return x;
+#elif defined(__riscv_fsqrt) && !defined(__clang__)
+    __asm__("fsqrt.s %0, %0" : "+f"(x));
+    return x;
+#else
+    return __builtin_sqrtf(x);
+#endif
+  }
+  RUNNEL_INLINE static void store_first(float* to, Float x, int /*count*/) { write_aligned(to, x); }
 };
 
 }  // namespace
