@@ -13,7 +13,8 @@ BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libprotozero-dev libfm
   libzip-dev
 PYTHON_PACKAGES := python3-dev python3-venv
 TEST_PACKAGES := libgtest-dev libgmock-dev clang-19 gcc-arm-none-eabi libnewlib-arm-none-eabi \
-  qemu-user g++-aarch64-linux-gnu
+  qemu-user g++-aarch64-linux-gnu qemu-system-arm qemu-system-misc gcc-riscv64-unknown-elf \
+  picolibc-riscv64-unknown-elf
 LINT_PACKAGES := git clang-format-19 clang-tidy-19
 
 INSTALL := bash scripts/install-packages

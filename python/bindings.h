@@ -10,6 +10,7 @@ namespace runnel::python {
 void bind_descriptions(nanobind::module_& module);
 void bind_model(nanobind::module_& module);
 void bind_stream(nanobind::module_& module);
+void bind_bundles(nanobind::module_& module);
 /// `quantize` and `evaluate`, with their results.
 void bind_quantize(nanobind::module_& module);
 

@@ -72,6 +72,7 @@ void bind_descriptions(nb::module_& module) {
       .def_ro("macs", &Layer::macs)
       .def_ro("weight_bytes", &Layer::weight_bytes)
       .def_ro("output_bytes", &Layer::output_bytes)
+      .def_ro("live_bytes", &Layer::live_bytes)
       .def("__repr__", represent_layer);
 
   nb::class_<Summary>(module, "Summary", "What one step does and needs.")

@@ -58,6 +58,7 @@ NB_MODULE(_runnel, module) {
   bind_stream(module);
   bind_model(module);
   bind_quantize(module);
+  bind_bundles(module);
   module.def("instruction_set", runnel::instruction_set,
              "The best instruction set that this CPU and RUNNEL_ISA allow.");
   module.attr("__version__") = runnel::version();

@@ -39,10 +39,12 @@ void set_option(Options& options, std::string_view name, nb::handle value) {
     options.chunk = expect<int64_t>(value, "a number of frames");
   } else if (name == "optimise") {
     options.optimise = expect<bool>(value, "True or False");
+  } else if (name == "jit") {
+    options.jit = expect<bool>(value, "True or False");
   } else {
     fail(
-        "there is no such option; the options are shapes, constants, state, stream_axis, chunk and "
-        "optimise");
+        "there is no such option; the options are shapes, constants, state, stream_axis, chunk, "
+        "optimise and jit");
   }
 }
 

@@ -15,6 +15,15 @@ T expect(nb::handle value, std::string_view expected) {
   return result;
 }
 
+/// Takes a keyword out, which leaves the model's own options. None leaves the default.
+template <class T>
+void take(nb::kwargs& keywords, const char* name, std::string_view expected, T& option) {
+  const nb::object value = keywords.attr("pop")(name, nb::none());
+  if (value.is_none()) return;
+  option = located([&] { return fmt::format("option {}", name); },
+                   [&] { return expect<T>(value, expected); });
+}
+
 /// A mapping of names to arrays, copied.
 Tensors to_tensors(nb::handle mapping);
 

@@ -7,6 +7,7 @@
 #include "bindings.h"
 #include "graph/fail.h"
 #include "options.h"
+#include "record.h"
 #include "runnel/evaluate.h"
 #include "text.h"
 
@@ -22,15 +23,6 @@ Progress to_progress(nb::handle callback) {
     if (PyErr_CheckSignals() != 0) nb::raise_python_error();
     if (!callback.is_none()) callback(to_text(stage), done, total);
   };
-}
-
-/// Takes a keyword out, which leaves the model's own options. None leaves the default.
-template <class T>
-void take(nb::kwargs& keywords, const char* name, std::string_view expected, T& option) {
-  const nb::object value = keywords.attr("pop")(name, nb::none());
-  if (value.is_none()) return;
-  option = located([&] { return fmt::format("option {}", name); },
-                   [&] { return expect<T>(value, expected); });
 }
 
 Tensors to_data(nb::handle data) {
@@ -66,20 +58,6 @@ Evaluation evaluate_model(nb::handle source, nb::handle samples, nb::handle agai
   const Tensors data = to_data(samples);
   const nb::gil_scoped_release released;
   return evaluate(model, data, options);
-}
-
-/// A class of read-only fields, which its repr lists.
-template <class T>
-nb::class_<T> record(nb::module_& module, const char* name, const char* doc) {
-  return nb::class_<T>(module, name, doc).def("__repr__", [name](nb::handle self) {
-    nb::list fields;
-    for (const nb::handle field : self.type().attr("__dict__")) {
-      const auto text = nb::cast<std::string>(field);
-      if (!text.starts_with('_') && text != "onnx")
-        fields.append(nb::str("{}={!r}").format(field, self.attr(field)));
-    }
-    return nb::str("{}({})").format(name, nb::str(", ").attr("join")(fields));
-  });
 }
 
 void bind_quantized(nb::module_& module) {

@@ -5,9 +5,18 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 include(engine/instruction_sets.cmake)
 
+# What bundles are made of goes into the library as text.
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  kernels/*.h bundle/firmware/*)
+set(embedded_table ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.inc)
+add_custom_command(OUTPUT ${embedded_table}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} "-DFILES=${embedded}"
+    -DOUTPUT=${embedded_table} -P ${CMAKE_CURRENT_SOURCE_DIR}/bundle/embed.cmake
+  DEPENDS ${embedded} bundle/embed.cmake VERBATIM)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   graph/*.cpp plan/*.cpp ops/*.cpp formats/*.cpp compiler/*.cpp streaming/*.cpp quantize/*.cpp
-  api/*.cpp)
+  bundle/*.cpp api/*.cpp)
 add_library(runnel ${sources} engine/dispatch.cpp engine/execution.cpp ${RUNNEL_KERNEL_OBJECTS})
 add_library(runnel::runnel ALIAS runnel)
 target_compile_features(runnel PUBLIC cxx_std_20)
@@ -15,4 +24,7 @@ target_compile_definitions(runnel PRIVATE RUNNEL_VERSION="${PROJECT_VERSION}")
 target_include_directories(runnel
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE . ${PROTOZERO_INCLUDE_DIR} ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
-target_link_libraries(runnel PRIVATE fmt::fmt)
+target_sources(runnel PRIVATE ${embedded_table})
+set_source_files_properties(bundle/embedded.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(runnel PRIVATE fmt::fmt ${CMAKE_DL_LIBS})

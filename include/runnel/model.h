@@ -27,6 +27,8 @@ struct Options {
   int64_t chunk = 1;
   /// False runs each operator on its own, with no fusion or cell recovery, to help find a fault.
   bool optimise = true;
+  /// Builds each plan's kernels for its exact sizes with the system's compiler, and caches them.
+  bool jit = false;
 };
 
 class ConfiguredModel;

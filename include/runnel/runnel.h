@@ -123,6 +123,8 @@ runnel_status runnel_options_set_state(runnel_options* options, const char* inpu
 runnel_status runnel_options_set_stream_axis(runnel_options* options, const char* input, int axis);
 runnel_status runnel_options_set_chunk(runnel_options* options, int64_t chunk);
 runnel_status runnel_options_set_optimise(runnel_options* options, bool optimise);
+/* True builds the kernels for this model with the system's compiler. */
+runnel_status runnel_options_set_jit(runnel_options* options, bool jit);
 
 /* `options` may be NULL. Neither it nor `bytes` is needed afterwards. */
 runnel_status runnel_model_load(const char* path, const runnel_options* options,

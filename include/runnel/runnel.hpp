@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runnel/bundle.h"
 #include "runnel/error.h"
 #include "runnel/evaluate.h"
 #include "runnel/model.h"

@@ -38,6 +38,8 @@ struct Layer {
   int64_t macs = 0;
   size_t weight_bytes = 0;
   size_t output_bytes = 0;
+  /// Of the intermediate tensors that are alive while it runs.
+  size_t live_bytes = 0;
 };
 
 /// What one step does and needs.

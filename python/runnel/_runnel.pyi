@@ -45,6 +45,8 @@ class Layer:
     def weight_bytes(self) -> int: ...
     @property
     def output_bytes(self) -> int: ...
+    @property
+    def live_bytes(self) -> int: ...
 
 class Summary:
     @property
@@ -105,6 +107,31 @@ class Model:
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]: ...
     def stream(self) -> Stream: ...
 
+class Footprint:
+    constant_bytes: Final[int]
+    io_bytes: Final[int]
+    scratch_bytes: Final[int]
+    code_bytes: Final[int | None]
+    ram_bytes: Final[int]
+    flash_bytes: Final[int]
+
+class Bundle:
+    name: Final[str]
+    target: Final[str]
+    flags: Final[list[str]]
+    files: Final[list[str]]
+    footprint: Final[Footprint]
+    why_no_code_bytes: Final[str]
+
+class Emulation:
+    board: Final[str]
+    compiler: Final[str]
+    footprint: Final[Footprint]
+    stack_bytes: Final[int]
+    instructions: Final[list[int]]
+    outputs: Final[list[dict[str, NDArray[Any]]]]
+    errors: Final[dict[str, float]]
+
 class FloatLayer:
     name: Final[str]
     op: Final[str]
@@ -162,6 +189,7 @@ def load(
     stream_axis: Mapping[str, int] | None = None,
     chunk: int = 1,
     optimise: bool = True,
+    jit: bool = False,
 ) -> Model: ...
 def quantize(
     model: _AnyModel,
@@ -187,4 +215,26 @@ def evaluate(
     progress: Callable[[str, int, int], object] | None = None,
     **model_options: Any,
 ) -> Evaluation: ...
+def compile(
+    model: _AnyModel,
+    folder: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    target: str = "native",
+    optimize: str = "speed",
+    compiler: str | None = None,
+    glow: bool = False,
+    max_ram: int | None = None,
+    max_flash: int | None = None,
+    **model_options: Any,
+) -> Bundle: ...
+def emulate(
+    model: _AnyModel,
+    frames: Sequence[Mapping[str, ArrayLike]],
+    *,
+    target: str,
+    optimize: str = "speed",
+    compiler: str | None = None,
+    **model_options: Any,
+) -> Emulation: ...
 def instruction_set() -> str: ...

@@ -211,6 +211,10 @@ runnel_status runnel_options_set_chunk(runnel_options* options, int64_t chunk) {
   return guarded([&] { REQUIRED(options)->options.chunk = chunk; });
 }
 
+runnel_status runnel_options_set_jit(runnel_options* options, bool jit) {
+  return guarded([&] { REQUIRED(options)->options.jit = jit; });
+}
+
 runnel_status runnel_options_set_optimise(runnel_options* options, bool optimise) {
   return guarded([&] { REQUIRED(options)->options.optimise = optimise; });
 }

@@ -40,7 +40,7 @@ struct Model::Impl {
       }
       const streaming::StepGraph step = model.streamed_step();
       timing = step.timing;
-      step_plan = model.plan(*step.graph, {}, target);
+      step_plan = runnable_plan(model, *step.graph, {}, target);
     } catch (const ValuesNeeded&) {
       // Asking for a stream will say which.
       return;
@@ -57,7 +57,7 @@ struct Model::Impl {
       }
       const std::unique_ptr<Graph> graph = model.graph(model.fixed_bindings());
       learn_outputs(*graph);
-      step_plan = model.plan(*graph, model.options().state, target);
+      step_plan = runnable_plan(model, *graph, model.options().state, target);
     } catch (const ValuesNeeded&) {
       // Each run brings the values that its plan needs.
       return;

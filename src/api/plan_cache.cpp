@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "bundle/jit.h"
+
 namespace runnel {
 namespace {
 
@@ -11,6 +13,13 @@ namespace {
 constexpr size_t max_plans = 16;
 
 }  // namespace
+
+std::shared_ptr<const Plan> runnable_plan(const ConfiguredModel& model, Graph& graph,
+                                          const std::map<std::string, std::string>& state,
+                                          const Target& target) {
+  const std::shared_ptr<const Plan> plan = model.plan(graph, state, target);
+  return model.options().jit ? bundle::compile_kernels(*plan) : plan;
+}
 
 bool ExecutionPool::serves(std::span<const TensorView> inputs) const {
   return std::ranges::equal(key_, inputs, [](const InputBinding& key, const TensorView& input) {
@@ -73,8 +82,8 @@ std::shared_ptr<ExecutionPool> PlanCache::pool_for(std::span<const TensorView> i
 }
 
 std::shared_ptr<ExecutionPool> PlanCache::add(std::vector<InputBinding> bindings) {
-  auto plan =
-      model_.plan(*model_.graph(bindings, ConfiguredModel::Variables::initial), {}, target_);
+  auto plan = runnable_plan(model_, *model_.graph(bindings, ConfiguredModel::Variables::initial),
+                            {}, target_);
   auto pool = std::make_shared<ExecutionPool>(std::move(bindings), std::move(plan));
   const std::scoped_lock lock(mutex_);
   if (pools_.size() == max_plans) pools_.pop_back();

@@ -10,6 +10,11 @@
 
 namespace runnel {
 
+/// A plan to run in this process: through the JIT, if the options ask for that.
+std::shared_ptr<const Plan> runnable_plan(const ConfiguredModel& model, Graph& graph,
+                                          const std::map<std::string, std::string>& state,
+                                          const Target& target);
+
 /// A plan for one set of input shapes and keyed values, with the buffers of finished runs.
 class ExecutionPool {
  public:

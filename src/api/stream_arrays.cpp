@@ -1,4 +1,6 @@
 // The calls that take many steps at once: a whole array, and a flush.
+#include "api/stream_arrays.h"
+
 #include <algorithm>
 #include <cstring>
 #include <optional>
@@ -106,25 +108,63 @@ std::optional<Feed> feed_of(Stream& stream, const std::map<std::string, int>& ti
               length / chunk};
 }
 
+/// They all last equally long. Sets the inputs that are the same at every step.
+std::vector<Feed> feeds_of(Stream& stream, const std::map<std::string, int>& time_axes,
+                           const Tensors& arrays) {
+  const std::vector<TensorInfo>& inputs = stream.inputs();
+  for (const auto& [name, array] : arrays) find_named(inputs, name, "input");
+  std::vector<Feed> feeds;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto array = arrays.find(inputs[i].name);
+    if (array == arrays.end()) fail("input \"{}\" is missing", inputs[i].name);
+    const std::optional<Feed> feed = feed_of(stream, time_axes, i, array->second);
+    feed ? feeds.push_back(*feed) : stream.set_input(i, array->second.view());
+  }
+  for (const Feed& feed : feeds) {
+    if (feed.steps == feeds.front().steps) continue;
+    fail("input \"{}\" lasts {} steps, but input \"{}\" lasts {}", inputs[feed.input].name,
+         feed.steps, inputs[feeds.front().input].name, feeds.front().steps);
+  }
+  return feeds;
+}
+
+void feed_step(Stream& stream, const std::vector<Feed>& feeds, int64_t step) {
+  for (const Feed& feed : feeds) {
+    std::byte* to = stream.input_bytes(feed.input).data();
+    feed.layout.for_each_run(step, [&](size_t in_array, size_t in_step, size_t bytes) {
+      std::memcpy(to + in_step, feed.array->bytes().data() + in_array, bytes);
+    });
+  }
+}
+
 }  // namespace
+
+Tensors inputs_of(Stream& stream) {
+  Tensors tensors;
+  for (size_t i = 0; i < stream.inputs().size(); ++i) {
+    const TensorInfo& input = stream.inputs()[i];
+    tensors[input.name] = Tensor({input.type, input.shape, stream.input_bytes(i).data()});
+  }
+  return tensors;
+}
+
+std::vector<Tensors> split_into_steps(const Model& model, const Tensors& arrays) {
+  Stream stream = model.stream();
+  const std::vector<Feed> feeds =
+      feeds_of(stream, model.configured().options().stream_axis, arrays);
+  std::vector<Tensors> steps;
+  for (int64_t step = 0; !feeds.empty() && step < feeds.front().steps; ++step) {
+    feed_step(stream, feeds, step);
+    steps.push_back(inputs_of(stream));
+  }
+  return steps;
+}
 
 Tensors Stream::run(const Tensors& arrays, std::optional<std::span<const std::byte>> initial_state,
                     std::vector<std::byte>* final_state) {
-  for (const auto& [name, array] : arrays) find_named(inputs(), name, "input");
-  std::vector<Feed> feeds;
-  for (size_t i = 0; i < inputs().size(); ++i) {
-    const auto array = arrays.find(inputs()[i].name);
-    if (array == arrays.end()) fail("input \"{}\" is missing", inputs()[i].name);
-    const std::optional<Feed> feed = feed_of(*this, impl_->time_axes, i, array->second);
-    feed ? feeds.push_back(*feed) : set_input(i, array->second.view());
-  }
+  const std::vector<Feed> feeds = feeds_of(*this, impl_->time_axes, arrays);
   if (feeds.empty()) fail("no input has an extra first axis that counts the steps");
   const int64_t steps = feeds.front().steps;
-  for (const Feed& feed : feeds) {
-    if (feed.steps == steps) continue;
-    fail("input \"{}\" lasts {} steps, but input \"{}\" lasts {}", inputs()[feed.input].name,
-         feed.steps, inputs()[feeds.front().input].name, steps);
-  }
 
   std::vector<Collected> results;
   for (size_t i = 0; i < outputs().size(); ++i) {
@@ -137,14 +177,8 @@ Tensors Stream::run(const Tensors& arrays, std::optional<std::span<const std::by
     }
   }
   if (initial_state) restore(*initial_state);
-  Tensors joined = take_steps(*this, steps, std::move(results), [&](int64_t step) {
-    for (const Feed& feed : feeds) {
-      std::byte* to = input_bytes(feed.input).data();
-      feed.layout.for_each_run(step, [&](size_t in_array, size_t in_step, size_t bytes) {
-        std::memcpy(to + in_step, feed.array->bytes().data() + in_array, bytes);
-      });
-    }
-  });
+  Tensors joined = take_steps(*this, steps, std::move(results),
+                              [&](int64_t step) { feed_step(*this, feeds, step); });
   if (final_state != nullptr) *final_state = save();
   return joined;
 }

@@ -80,6 +80,7 @@ Options to_options(const ModelArguments& arguments) {
       .stream_axis = parse_pairs(arguments.stream_axes, "--stream-axis", parse_axis, "NAME=AXIS"),
       .chunk = arguments.chunk,
       .optimise = !arguments.no_optimise,
+      .jit = arguments.jit,
   };
 }
 

@@ -24,6 +24,7 @@ struct ModelArguments {
   std::vector<std::string> stream_axes;
   int64_t chunk = 1;
   bool no_optimise = false;
+  bool jit = false;
   bool json = false;
 };
 

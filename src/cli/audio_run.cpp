@@ -103,7 +103,8 @@ TensorInfo frame_info(const Stream& stream, TensorInfo output) {
   return output;
 }
 
-AudioRun run_audio(Stream& stream, const Inputs& inputs, Framing framing, Recordings& outputs) {
+AudioRun run_audio(Stream& stream, const Inputs& inputs, Framing framing, Recordings& outputs,
+                   const std::function<void()>& after_step) {
   using Clock = std::chrono::steady_clock;
   set_inputs(stream, inputs.arrays);
   std::vector<Feed> feeds = open_feeds(stream, inputs, framing);
@@ -120,11 +121,12 @@ AudioRun run_audio(Stream& stream, const Inputs& inputs, Framing framing, Record
     stepping += Clock::now() - start;
     if (status != Status::ok) fail("frame {}: {}", run.frames, describe(status));
     for (Collector& collector : collectors) collector.add_step();
+    if (after_step) after_step();
     run.samples += fresh;
     ++run.frames;
   }
   if (run.frames == 0) fail("the audio is shorter than one sample at {} Hz", run.rate);
-  if (run.is_joined) {
+  if (run.is_joined && !outputs.empty()) {
     const Timing& first = stream.timing().at(outputs.front().name());
     run.surplus = first.owed - first.delay;
   }

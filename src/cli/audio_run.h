@@ -1,6 +1,7 @@
 // Steps a stream through audio files, frame by frame.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "cli/inputs.h"
@@ -35,6 +36,7 @@ struct AudioRun {
 TensorInfo frame_info(const Stream& stream, TensorInfo output);
 
 /// Adds its frames to each of `outputs` at every step, until the longest file ends.
-AudioRun run_audio(Stream& stream, const Inputs& inputs, Framing framing, Recordings& outputs);
+AudioRun run_audio(Stream& stream, const Inputs& inputs, Framing framing, Recordings& outputs,
+                   const std::function<void()>& after_step = {});
 
 }  // namespace runnel::cli

@@ -14,7 +14,8 @@ inline Json layer_json(const Layer& layer) {
           {"shape", layer.shape},
           {"macs", layer.macs},
           {"weight_bytes", layer.weight_bytes},
-          {"output_bytes", layer.output_bytes}};
+          {"output_bytes", layer.output_bytes},
+          {"live_bytes", layer.live_bytes}};
 }
 
 }  // namespace runnel::cli

@@ -16,6 +16,11 @@ using Strings = std::vector<std::string>;
 constexpr int bad_model_or_input = 1;
 constexpr int bad_usage = 2;
 
+const CLI::Range& positive() {
+  static const CLI::Range range(1, std::numeric_limits<int>::max(), "POSITIVE");
+  return range;
+}
+
 /// One value each time it is given, so that it never swallows a MODEL that follows it.
 CLI::Option& add_repeated(CLI::App& command, const char* name, const char* form, Strings& values,
                           const char* help) {
@@ -42,23 +47,31 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* job, ModelArg
   add_repeated(command, "--stream-axis", "NAME=2", arguments.stream_axes,
                "Stream an offline model along this axis of an input");
   command.add_option("--chunk", arguments.chunk, "Frames per step along it (default: 1)")
-      ->check(CLI::Range(1, std::numeric_limits<int>::max(), "POSITIVE"));
+      ->check(positive());
   command.add_flag("--no-optimise", arguments.no_optimise, "Run each operator on its own");
   command.add_flag("--json", arguments.json, "Print JSON");
   return command;
 }
 
-void add_run(CLI::App& app, RunArguments& arguments) {
-  const CLI::Range positive(1, std::numeric_limits<int>::max(), "POSITIVE");
-  CLI::App& command = add_command(app, "run", "Run a model on arrays or audio", arguments);
+void add_data_options(CLI::App& command, RunArguments& arguments) {
   add_inputs(command, arguments.inputs, "A .npy, .npz, .pb or audio file");
   command.add_option("-o,--output", arguments.output, "A .npz, .npy, .json or .wav file")
       ->type_name("FILE");
-  add_repeated(command, "--select", "NAME", arguments.selected, "Keep only this output");
   command.add_option("--rate", arguments.rate, "Resample audio to this rate, in Hz")
-      ->check(positive);
+      ->check(positive());
   command.add_option("--hop", arguments.hop, "New samples per frame (default: the whole frame)")
-      ->check(positive);
+      ->check(positive());
+}
+
+void add_jit(CLI::App& command, ModelArguments& arguments) {
+  command.add_flag("--jit", arguments.jit, "Build the model's kernels with the system's compiler");
+}
+
+void add_run(CLI::App& app, RunArguments& arguments) {
+  CLI::App& command = add_command(app, "run", "Run a model on arrays or audio", arguments);
+  add_data_options(command, arguments);
+  add_repeated(command, "--select", "NAME", arguments.selected, "Keep only this output");
+  add_jit(command, arguments);
   command.callback([&arguments] { run(arguments); });
 }
 
@@ -73,6 +86,7 @@ void add_bench(CLI::App& app, BenchArguments& arguments) {
   command.add_option("--seconds", arguments.seconds, "How long to measure (default: 1)")
       ->check(CLI::Range(0.0, 3600.0));
   command.add_flag("--profile", arguments.profile, "Also time each layer");
+  add_jit(command, arguments);
   command.callback([&arguments] { bench(arguments); });
 }
 
@@ -124,8 +138,45 @@ void add_evaluate(CLI::App& app, EvaluateArguments& arguments) {
       .add_option("--select", arguments.scores, "The output with the scores (default: the first)")
       ->type_name("NAME");
   command.add_option("--top-k", arguments.top_k, "The largest k to report (default: 5)")
-      ->check(CLI::Range(1, std::numeric_limits<int>::max(), "POSITIVE"));
+      ->check(positive());
   command.callback([&arguments] { evaluate(arguments); });
+}
+
+/// Returns the option for the target.
+CLI::Option& add_build_options(CLI::App& command, BuildOptions& options, const Strings& targets) {
+  command.add_option("--optimize", options.optimize, "What to favour (default: speed)")
+      ->check(CLI::IsMember({"speed", "size"}));
+  command.add_option("--compiler", options.compiler, "What builds a microcontroller's code")
+      ->check(CLI::IsMember({"gcc", "clang"}));
+  return *command.add_option("--target", options.target, "The CPU")->check(CLI::IsMember(targets));
+}
+
+void add_compile(CLI::App& app, CompileArguments& arguments) {
+  CLI::App& command = add_command(app, "compile", "Write a model as C++ with no heap", arguments);
+  BundleOptions& bundle = arguments.bundle;
+  command.add_option("-o,--output", arguments.folder, "The folder for the bundle")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--name", arguments.name, "Of its files and function (default: the model's)");
+  add_build_options(command, bundle.build, bundle_targets()).default_str(bundle.build.target);
+  command.add_flag("--glow", bundle.glow, "Add what programs for Glow's bundles expect");
+  const CLI::AsSizeValue bytes(false);
+  command.add_option("--max-ram", bundle.max_ram, "Fail past this size, such as 64K")
+      ->transform(bytes);
+  command.add_option("--max-flash", bundle.max_flash, "Fail past this size, such as 1M")
+      ->transform(bytes);
+  command.callback([&arguments] { compile(arguments); });
+}
+
+void add_emulate(CLI::App& app, EmulateArguments& arguments) {
+  CLI::App& command = add_command(app, "emulate", "Run a model's bundle under QEMU", arguments);
+  add_build_options(command, arguments.build, emulated_targets()).required();
+  add_data_options(command, arguments);
+  command.add_option("--steps", arguments.steps, "The most steps to run")->check(positive());
+  command.add_option("--tolerance", arguments.tolerance, "Of the difference from the host")
+      ->capture_default_str()
+      ->check(CLI::NonNegativeNumber);
+  command.callback([&arguments] { emulate(arguments); });
 }
 
 void dispatch(int argc, char** argv) {
@@ -138,16 +189,21 @@ void dispatch(int argc, char** argv) {
   ExportArguments export_arguments;
   QuantizeArguments quantize_arguments;
   EvaluateArguments evaluate_arguments;
+  CompileArguments compile_arguments;
+  EmulateArguments emulate_arguments;
   add_run(app, run_arguments);
   add_inspect(app, inspect_arguments);
   add_bench(app, bench_arguments);
   add_export(app, export_arguments);
   add_quantize(app, quantize_arguments);
   add_evaluate(app, evaluate_arguments);
+  add_compile(app, compile_arguments);
+  add_emulate(app, emulate_arguments);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty())
-      throw UsageError("name a command: run, inspect, bench, export, quantize or evaluate");
+      throw UsageError(
+          "name a command: run, inspect, bench, export, quantize, evaluate, compile or emulate");
   } catch (const CLI::Success& request) {
     app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -24,10 +24,10 @@ KernelFunction function_in(Kernel kernel) {
 }
 
 template <InstructionSet Set, InstructionSet WithByteProducts>
-KernelFunction function_in(Kernel kernel, bool has_byte_products) {
-  if (has_byte_products && kernel == Kernel::integer_product)
+KernelFunction function_in(Kernel kernel, bool extended) {
+  if (extended && kernel == Kernel::integer_product)
     return kernel_entry<WithByteProducts, Kernel::integer_product>;
-  if (has_byte_products && kernel == Kernel::integer_recurrent)
+  if (extended && kernel == Kernel::integer_recurrent)
     return kernel_entry<WithByteProducts, Kernel::integer_recurrent>;
   return function_in<Set>(kernel);
 }
@@ -66,17 +66,27 @@ const Target& host_target() {
                               runnable_targets().end());
 }
 
+bool has_byte_products([[maybe_unused]] const Target& target) {
+#if defined(__x86_64__)
+  return &target == &avx512_target && __builtin_cpu_supports("avx512vnni");
+#elif defined(__aarch64__)
+  return &target == &neon_target && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
+}
+
 KernelFunction kernel_function([[maybe_unused]] const Target& target, Kernel kernel) {
 #if defined(__x86_64__)
   if (&target == &avx512_target) {
     return function_in<InstructionSet::avx512, InstructionSet::avx512_vnni>(
-        kernel, __builtin_cpu_supports("avx512vnni"));
+        kernel, has_byte_products(target));
   }
   if (&target == &avx2_target) return function_in<InstructionSet::avx2>(kernel);
 #elif defined(__aarch64__)
   if (&target == &neon_target) {
-    return function_in<InstructionSet::neon, InstructionSet::neon_dot>(
-        kernel, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
+    return function_in<InstructionSet::neon, InstructionSet::neon_dot>(kernel,
+                                                                       has_byte_products(target));
   }
 #endif
   return function_in<InstructionSet::portable>(kernel);

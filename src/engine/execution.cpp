@@ -39,8 +39,8 @@ void Execution::bind() {
   }
   void* const* operands = addresses_.data();
   for (const Step& step : plan_->steps) {
-    const bool calls = step.kind == Step::Kind::call;
-    calls_.push_back({calls ? kernel_function(*plan_->target, step.kernel) : nullptr,
+    const bool is_generic = step.kind == Step::Kind::call && step.compiled == nullptr;
+    calls_.push_back({is_generic ? kernel_function(*plan_->target, step.kernel) : step.compiled,
                       step.params.get(), operands});
     operands += step.operands.size();
   }

@@ -6,8 +6,6 @@ namespace runnel {
 
 enum class InstructionSet { portable, neon, neon_dot, avx2, avx512, avx512_vnni };
 
-using KernelFunction = kernels::Outcome (*)(const void* params, void* const* operands);
-
 /// Defined by kernel_entry.cpp, which is compiled for each instruction set and kernel.
 template <InstructionSet Set, Kernel Which>
 kernels::Outcome kernel_entry(const void* params, void* const* operands);

@@ -31,6 +31,8 @@
 
 namespace runnel {
 
+using KernelFunction = kernels::Outcome (*)(const void* params, void* const* operands);
+
 #define RUNNEL_ENUMERATOR(function, Params, header) function,
 enum class Kernel { RUNNEL_KERNELS(RUNNEL_ENUMERATOR) count };
 #undef RUNNEL_ENUMERATOR

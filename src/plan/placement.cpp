@@ -135,6 +135,20 @@ std::vector<Lifetime> lifetimes_of(const Plan& plan) {
   return lifetimes;
 }
 
+std::vector<size_t> live_scratch_bytes(const Plan& plan) {
+  const std::vector<Lifetime> lifetimes = lifetimes_of(plan);
+  std::vector<size_t> changes(plan.steps.size() + 1);
+  for (size_t i = 0; i < lifetimes.size(); ++i) {
+    if (plan.buffers[i].region != Region::scratch || lifetimes[i].first == Lifetime::never)
+      continue;
+    changes[lifetimes[i].first] += plan.buffers[i].bytes;
+    changes[lifetimes[i].last + 1] -= plan.buffers[i].bytes;
+  }
+  changes.pop_back();
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return changes;
+}
+
 bool update_in_place(Plan& plan, const std::vector<Lifetime>& lifetimes, int current, int next) {
   if (lifetimes[next].first == Lifetime::never) return true;
   if (!can_take_over(plan, lifetimes, current, next)) return false;
@@ -147,7 +161,7 @@ bool update_in_place(Plan& plan, const std::vector<Lifetime>& lifetimes, int cur
 }
 
 void place_buffers(Plan& plan) {
-  const size_t alignment = std::max(plan.target->vector_bytes(), 8);
+  const size_t alignment = plan.target->alignment();
   const std::vector<Lifetime> lifetimes = lifetimes_of(plan);
   std::vector<Block> blocks = blocks_of(plan, lifetimes);
   plan.scratch_bytes = place_blocks(blocks, alignment);

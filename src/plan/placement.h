@@ -13,6 +13,8 @@ struct Lifetime {
   size_t last = 0;
 };
 std::vector<Lifetime> lifetimes_of(const Plan& plan);
+/// For each step, the bytes of the scratch buffers that are alive, as if none shared memory.
+std::vector<size_t> live_scratch_bytes(const Plan& plan);
 
 /// Makes `next` the same memory as `current` if that cannot spoil a read of `current`.
 bool update_in_place(Plan& plan, const std::vector<Lifetime>& lifetimes, int current, int next);

@@ -54,6 +54,8 @@ struct Step {
   Kernel kernel = Kernel::count;
   /// The kernel's struct in kernel_list.h.
   std::shared_ptr<const void> params;
+  /// From the JIT: the kernel with these parameters built in.
+  KernelFunction compiled = nullptr;
   std::vector<Operand> operands;
   /// The step that a jump goes to, which may be one past the last.
   size_t destination = 0;
@@ -80,6 +82,8 @@ struct Plan {
   size_t constant_bytes = 0;
   size_t io_bytes = 0;
   size_t scratch_bytes = 0;
+  /// Keeps the steps' compiled kernels loaded.
+  std::shared_ptr<void> compiled_code;
 };
 
 }  // namespace runnel

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "plan/placement.h"
+
 namespace runnel {
 
 Summary summarise(const Plan& plan) {
@@ -13,8 +15,10 @@ Summary summarise(const Plan& plan) {
                   .io_bytes = plan.io_bytes,
                   .scratch_bytes = plan.scratch_bytes};
   for (const Port& port : plan.state) summary.state_bytes += plan.buffers[port.buffer].bytes;
+  const std::vector<size_t> live_bytes = live_scratch_bytes(plan);
   for (const Step& step : plan.steps) {
     Layer& layer = summary.layers.emplace_back();
+    layer.live_bytes = live_bytes[summary.layers.size() - 1];
     if (step.origin) std::tie(layer.name, layer.op) = std::tie(step.origin->name, step.origin->op);
     layer.kernel = "jump";
     if (step.kind != Step::Kind::call) continue;

@@ -47,6 +47,7 @@ static runnel_stream* open_accumulator(bool optimise) {
   OK(runnel_options_set_constant(options, "decay", &decay));
   OK(runnel_options_set_state(options, "sum", "sum_out"));
   OK(runnel_options_set_optimise(options, optimise));
+  OK(runnel_options_set_jit(options, false));
   runnel_stream* stream = open_stream("accumulator", options);
   runnel_options_destroy(options);
   OK(runnel_stream_set_input(stream, "x", &row));

@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/inputs.h"
 #include "cli/layers.h"
+#include "cli/noise.h"
 #include "cli/table.h"
 
 namespace runnel::cli {
@@ -38,18 +39,10 @@ double microseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
 }
 
-/// Integers are zeros, which are valid as indices.
 void fill_with_noise(Stream& stream) {
   std::mt19937 generator;
-  std::normal_distribution<float> normal;
-  for (size_t index = 0; index < stream.inputs().size(); ++index) {
-    const TensorInfo& input = stream.inputs()[index];
-    Tensor tensor(input.type, input.shape);
-    if (input.type == DataType::float32) {
-      std::ranges::generate(tensor.values<float>(), [&] { return normal(generator); });
-    }
-    stream.set_input(index, tensor.view());
-  }
+  for (size_t index = 0; index < stream.inputs().size(); ++index)
+    stream.set_input(index, noise_for(stream.inputs()[index], generator).view());
 }
 
 double time_step(Stream& stream) {

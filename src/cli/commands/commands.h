@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/arguments.h"
+#include "runnel/bundle.h"
 #include "runnel/evaluate.h"
 #include "runnel/quantize.h"
 
@@ -46,11 +47,25 @@ struct EvaluateArguments : ModelArguments {
   int top_k = EvaluateOptions().top_k;
 };
 
+struct CompileArguments : ModelArguments {
+  std::filesystem::path folder;
+  std::optional<std::string> name;
+  BundleOptions bundle;
+};
+
+struct EmulateArguments : RunArguments {
+  BuildOptions build;
+  std::optional<int> steps;
+  double tolerance = 1e-3;
+};
+
 void run(const RunArguments& arguments);
 void export_step(const ExportArguments& arguments);
 void inspect(const ModelArguments& arguments);
 void bench(const BenchArguments& arguments);
 void quantize(const QuantizeArguments& arguments);
 void evaluate(const EvaluateArguments& arguments);
+void compile(const CompileArguments& arguments);
+void emulate(const EmulateArguments& arguments);
 
 }  // namespace runnel::cli
