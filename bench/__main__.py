@@ -1,7 +1,7 @@
 """Checks Runnel's values on folders of cases, then times it beside a peer on one thread.
 
 The peer is ONNX Runtime, or LiteRT with XNNPACK for a TFLite model. A ratio is the peer's time over
-Runnel's. The exit status is 1 if any case is wrong.
+Runnel's; with --jit, the engine's over the JIT's. The exit status is 1 if any case is wrong.
 """
 
 import argparse
@@ -29,6 +29,7 @@ def main() -> int:
     parser.add_argument("-k", "--filter", type=re.compile, default="", help="a regex for names")
     parser.add_argument("--seconds", type=float, default=0.5, help="for each pair of timings")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the times here")
+    parser.add_argument("--jit", action="store_true", help="time the JIT beside the engine")
     arguments = parser.parse_args()
 
     folders = arguments.folders
@@ -41,10 +42,11 @@ def main() -> int:
 
     print(f"Runnel {runnel.__version__} ({runnel.instruction_set()})", end=", ")
     print(f"ONNX Runtime {onnxruntime.__version__}", end=", ")
-    print(f"LiteRT {version('ai-edge-litert')}, one thread\n{report.heading()}")
+    print(f"LiteRT {version('ai-edge-litert')}, one thread")
+    print(report.heading("JIT", "engine") if arguments.jit else report.heading("Runnel", "peer"))
     results = []
     for case in cases:
-        results.append(measure(case, arguments.seconds))
+        results.append(measure(case, arguments.seconds, arguments.jit))
         print(report.row(results[-1]), flush=True)
     print(f"\n{report.means(results)}")
     if arguments.json:

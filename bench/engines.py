@@ -28,10 +28,10 @@ class Engine(Protocol):
 
 
 class Runnel:
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, jit: bool = False) -> None:
         self._inputs = case.variable_inputs
         self._frame = without(self._inputs, case.state)
-        self._model = runnel.load(case.model, **case.options)
+        self._model = runnel.load(case.model, jit=jit, **case.options)
 
     def run(self) -> Arrays:
         return self._model.run(self._inputs)

@@ -1,5 +1,6 @@
 """One case: values first, then times."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -44,18 +45,20 @@ def wrong_values(case: Case, ours: Engine, peer: Engine) -> list[str]:
     return reasons
 
 
-def first_result(engine: type[Runnel | OnnxRuntime | LiteRt], case: Case) -> None:
+def first_result(engine: Callable[[Case], Engine], case: Case) -> None:
     """Loading is timed up to the first result, so that no engine gains by putting work off."""
     engine(case).run()
 
 
-def measure(case: Case, seconds: float) -> Result:
+def measure(case: Case, seconds: float, jit: bool = False) -> Result:
+    """Runnel beside its peer, or with `jit`, its JIT beside its engine."""
+    peer = LiteRt if isinstance(case, TfliteCase) else OnnxRuntime
+    rivals: list[Callable[[Case], Engine]] = (
+        [partial(Runnel, jit=True), Runnel] if jit else [Runnel, peer]
+    )
     result = Result(case.name, case.group)
     try:
-        engines = (
-            Runnel(case),
-            LiteRt(case) if isinstance(case, TfliteCase) else OnnxRuntime(case),
-        )
+        engines = [rival(case) for rival in rivals]
         result.problem = "; ".join(wrong_values(case, *engines)) or None
     except runnel.Error as error:
         result.problem = str(error)
@@ -67,7 +70,7 @@ def measure(case: Case, seconds: float) -> Result:
         job: [engine.timed_run() if job == "run" else engine.timed_step() for engine in engines]
         for job in case.jobs
     }
-    jobs["load"] = [partial(first_result, type(engine), case) for engine in engines]
+    jobs["load"] = [partial(first_result, rival, case) for rival in rivals]
     for job, calls in jobs.items():
         result.times[job] = Times(*time_side_by_side(calls, seconds))
     return result

@@ -13,9 +13,9 @@ def line(name: str, cells: list[str]) -> str:
     return (name.ljust(NAME_WIDTH) + "".join(cell.rjust(JOB_WIDTH) for cell in cells)).rstrip()
 
 
-def heading() -> str:
+def heading(ours: str, peer: str) -> str:
     jobs = line("", [f"{job}, {unit}" for job, (unit, _) in UNITS.items()])
-    return jobs + "\n" + line("case", [f"{'Runnel':>9} {'peer':>9} {'ratio':>7}"] * len(UNITS))
+    return jobs + "\n" + line("case", [f"{ours:>9} {peer:>9} {'ratio':>7}"] * len(UNITS))
 
 
 def cell(times: Times | None, scale: float) -> str:
