@@ -90,6 +90,11 @@ std::string write_single(Exporter& out, Node& node) {
     return out.add("CumSum", {inputs[0], out.constant(Tensor::scalar<int64_t>(op->axis))});
   }
   if (const auto* op = node.as<Reduce>()) {
+    if (y.type() == DataType::boolean) {
+      // ONNX reduces bool only from opset 20.
+      const Value numbers = cast(node.inputs[0], DataType::float32);
+      return out.name_of(cast(reduce(op->reduction, numbers, op->axes), y.type()));
+    }
     static constexpr std::array names = {"ReduceSum", "ReduceMax", "ReduceMin", "ReduceProd"};
     return out.add(names[static_cast<size_t>(op->reduction)],
                    {inputs[0], out.integers({op->axes.begin(), op->axes.end()})});
