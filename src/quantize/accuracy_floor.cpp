@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "quantize/converters.h"
 #include "quantize/measures.h"
 #include "quantize/probe.h"
 #include "quantize/qdq.h"

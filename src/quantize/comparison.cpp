@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graph/fail.h"
+#include "quantize/converters.h"
 #include "quantize/layers.h"
-#include "quantize/qdq.h"
 
 namespace runnel::quantiser {
 namespace {

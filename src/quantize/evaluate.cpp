@@ -8,9 +8,9 @@
 #include "graph/fail.h"
 #include "quantize/accuracy_floor.h"
 #include "quantize/comparison.h"
+#include "quantize/converters.h"
 #include "quantize/prepare.h"
 #include "quantize/probe.h"
-#include "quantize/qdq.h"
 
 namespace runnel {
 namespace quantiser {

@@ -269,12 +269,15 @@ class Grouper {
 
 bool reads_only_shape(const SourceNode& node) { return is_any_of(node, {"Shape", "Size"}); }
 
+bool only_moves(const SourceNode& node) {
+  return is_any_of(
+      node, {"Cast", "Concat", "DepthToSpace", "Dropout", "Expand", "Flatten", "Gather",
+             "GatherElements", "GatherND", "Identity", "Pad", "Reshape", "Slice", "SpaceToDepth",
+             "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"});
+}
+
 Names moved_inputs(const SourceNode& node, const TensorFacts& facts) {
-  const bool moves =
-      is_any_of(node, {"Cast", "Concat", "DepthToSpace", "Dropout", "Expand", "Flatten", "Gather",
-                       "GatherElements", "GatherND", "Identity", "Pad", "Reshape", "Slice",
-                       "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"});
-  if (!moves || activations_among(node.outputs, facts).empty()) return {};
+  if (!only_moves(node) || activations_among(node.outputs, facts).empty()) return {};
   return activations_among(node.inputs, facts);
 }
 

@@ -54,6 +54,8 @@ using Layers = std::vector<LayerGroup>;
 /// In the graph's order. Nodes that only move elements belong to no layer.
 Layers find_layers(const SourceGraph& graph, const TensorFacts& facts);
 
+/// Whether the operator rearranges elements. A Cast counts, since it may change nothing.
+bool only_moves(const SourceNode& node);
 /// The activations whose elements a node only rearranges. Empty for any other node.
 Names moved_inputs(const SourceNode& node, const TensorFacts& facts);
 bool reads_only_shape(const SourceNode& node);

@@ -117,4 +117,18 @@ void raise_opset(SourceGraph& graph, const Options& options) {
   restate_all(editor, editor.take_nodes(), facts);
 }
 
+void lower_opset(SourceGraph& graph) {
+  constexpr int safe_opset = 20;
+  const auto needs_newer = [](const SourceNode& node) {
+    return is_any_of(node, {"Expm1", "GroupNormalization", "HammingWindow", "RMSNormalization",
+                            "Swish"}) ||
+           node.attributes.contains("round_mode") ||
+           (node.op == "Range" && !node.attributes.empty()) ||
+           (node.op == "SpaceToDepth" && node.attributes.contains("mode")) ||
+           attribute_or<std::string>(node, "reduction", "") == "mean" || !bodies_of(node).empty();
+  };
+  if (std::ranges::any_of(graph.nodes, needs_newer)) return;
+  for (SourceNode& node : graph.nodes) node.opset = std::min(node.opset, safe_opset);
+}
+
 }  // namespace runnel::quantiser

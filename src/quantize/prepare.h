@@ -18,6 +18,10 @@ void fold_batch_norms(SourceGraph& graph, const Options& options);
 /// Restates a graph of opsets 7 to 12 in opset 13.
 void raise_opset(SourceGraph& graph, const Options& options);
 
+/// ONNX Runtime 1.32 fails to optimise int8 QDQ models from opset 21 on: the conversions that it
+/// adds state a type, which it then changes. So a graph that means the same in opset 20 says 20.
+void lower_opset(SourceGraph& graph);
+
 /// Cells that are unrolled or in a Loop become recurrent nodes only once the shapes are fixed. A
 /// model with any is replaced by its specialised graph, which has those shapes and new inner names.
 void rebuild_hidden_cells(SourceModel& model, const Options& options);

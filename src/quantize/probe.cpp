@@ -16,7 +16,7 @@ std::shared_ptr<const Plan> plan_with_outputs(SourceModel model, Options options
   Editor editor(model.graph);
   std::vector<TensorInfo> outputs;
   for (const std::string& name : watched) {
-    outputs.push_back({editor.add("Cast", {name}, editor.fresh(name + "_watched"),
+    outputs.push_back({editor.add("Cast", {name}, editor.fresh("watched/" + name),
                                   {{"to", static_cast<int64_t>(DataType::float32)}})});
   }
   model.graph.outputs.insert(model.graph.outputs.begin(), outputs.begin(), outputs.end());

@@ -8,11 +8,6 @@
 namespace runnel::quantiser {
 namespace {
 
-TensorInfo* find_port(std::vector<TensorInfo>& ports, const std::string& name) {
-  const auto found = std::ranges::find(ports, name, &TensorInfo::name);
-  return found == ports.end() ? nullptr : &*found;
-}
-
 class QdqWriter {
  public:
   QdqWriter(const Subject& subject, const Layers& layers, SourceGraph& graph)
@@ -59,7 +54,8 @@ class QdqWriter {
       const auto found = conversions_.find(output);
       if (found == conversions_.end()) continue;
       // The model's output keeps its name, so that name moves to the far side of the conversion.
-      if (found->second.is_for_all && find_port(graph_.outputs, output) != nullptr) {
+      if (found->second.is_for_all &&
+          std::ranges::count(graph_.outputs, output, &TensorInfo::name) > 0) {
         if (node.name.empty()) node.name = display_name(node);
         output = editor_.fresh(output + "_float");
       }
@@ -129,65 +125,12 @@ class QdqWriter {
   std::map<std::pair<std::string, std::optional<int>>, std::string> weights_;
 };
 
-const Tensor* find_scalar(const SourceGraph& graph, const std::string& name) {
-  const auto found = graph.initializers.find(name);
-  return found != graph.initializers.end() && found->second.tensor.size() == 1
-             ? &found->second.tensor
-             : nullptr;
-}
-
 }  // namespace
 
 SourceModel in_qdq_form(const Subject& subject, const Layers& layers) {
   SourceModel model = subject.model;
   QdqWriter(subject, layers, model.graph).write();
   return model;
-}
-
-std::vector<Converter> find_converters(const SourceGraph& graph, std::string_view op) {
-  std::vector<Converter> converters;
-  for (const SourceNode& node : graph.nodes) {
-    if (node.op != op) continue;
-    const Tensor* scale = find_scalar(graph, name_at(node.inputs, 1));
-    const Tensor* zero_point = find_scalar(graph, name_at(node.inputs, 2));
-    if (scale == nullptr || zero_point == nullptr) continue;
-    const ops::Quantisation form{zero_point->type(),
-                                 scale->cast(DataType::float32).values<float>()[0],
-                                 zero_point->cast(DataType::int32).values<int32_t>()[0]};
-    if (form.is_supported()) converters.push_back({&node, form});
-  }
-  return converters;
-}
-
-void give_float_ports(SourceGraph& graph, const NameSet& names) {
-  const SourceGraph before = graph;
-  Editor editor(graph);
-  // The port's name stays with the floats, so inside the graph the integers take a new one.
-  Renames integers;
-  std::vector<std::pair<const SourceNode*, bool>> faces;
-  const auto claim = [&](TensorInfo* port, const SourceNode* node, bool is_input) {
-    if (port == nullptr || !names.contains(port->name) || integers.contains(port->name)) return;
-    port->type = DataType::float32;
-    integers[port->name] = editor.fresh(port->name + "_quantized");
-    faces.emplace_back(node, is_input);
-  };
-  for (const auto& [node, form] : find_converters(before, "DequantizeLinear")) {
-    claim(find_port(graph.inputs, node->inputs[0]), node, true);
-  }
-  for (const auto& [node, form] : find_converters(before, "QuantizeLinear")) {
-    claim(find_port(graph.outputs, node->outputs[0]), node, false);
-  }
-  for (SourceNode& node : graph.nodes) {
-    rename_reads(node, integers);
-    for (std::string& output : node.outputs) rename(output, integers);
-  }
-  for (const auto& [node, is_input] : faces) {
-    const std::string& port = is_input ? node->inputs[0] : node->outputs[0];
-    editor.add(is_input ? "QuantizeLinear" : "DequantizeLinear",
-               {is_input ? port : integers[port], node->inputs[1], node->inputs[2]},
-               is_input ? integers[port] : port);
-  }
-  sort_nodes(graph);
 }
 
 }  // namespace runnel::quantiser

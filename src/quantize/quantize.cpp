@@ -23,16 +23,16 @@ void check(const SourceModel& model, const QuantizeOptions& options) {
   if (!std::isfinite(options.min_snr_db) || options.min_snr_db < 0) {
     fail("the least signal-to-noise ratio is {} dB, but must be 0 or more", options.min_snr_db);
   }
+  for (const SourceNode& node : model.graph.nodes) {
+    if (node.op.find("uantize") != std::string::npos || node.op.starts_with("QLinear")) {
+      fail("the model is already quantised: it has {}", describe(node));
+    }
+  }
   for (const SourceVariable& variable : model.variables) {
     if (std::ranges::any_of(variable.initial.bytes(),
                             [](std::byte each) { return each != std::byte{0}; })) {
       unsupported("variable \"{}\" does not start from zeros, as state in an ONNX file must",
                   variable.input);
-    }
-  }
-  for (const SourceNode& node : model.graph.nodes) {
-    if (node.op.find("uantize") != std::string::npos || node.op.starts_with("QLinear")) {
-      fail("the model is already quantised: it has {}", describe(node));
     }
   }
 }
@@ -140,6 +140,7 @@ Quantized quantize(const Model& model, const Tensors& data, const QuantizeOption
   SourceModel source = with_layers_exposed(configured.source(), samples.options());
   fold_batch_norms(source.graph, samples.options());
   rebuild_hidden_cells(source, samples.options());
+  lower_opset(source.graph);
 
   const TensorFacts facts(source.graph, samples.options());
   Layers layers = find_layers(source.graph, facts);

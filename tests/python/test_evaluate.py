@@ -69,6 +69,15 @@ def test_integer_io_model_takes_the_same_data():
     )
 
 
+def test_integer_ports_are_found_behind_reshapes():
+    g, form = Graph(), (np.float32(0.05), np.int8(3))
+    flat = g.node("Flatten", g.input("x", np.zeros((1, 12), np.int8)))
+    rounded = g.node("QuantizeLinear", g.node("DequantizeLinear", flat, *form), *form)
+    model = g.model(g.node("Flatten", rounded, outputs="y"))
+    (output,) = runnel.evaluate(model, DATA, against=identity(DATA["x"][0])).outputs
+    assert output.max_error == pytest.approx(0.025, rel=0.01)
+
+
 def test_two_float_models_are_compared_by_their_tensors_names():
     found = runnel.evaluate(MODEL, DATA, against=runnel.load(MODEL))
     assert [(layer.snr_db, layer.max_error) for layer in found.layers] == [(np.inf, 0)] * 5

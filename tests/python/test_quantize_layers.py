@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import helper
 
@@ -15,6 +16,7 @@ from quantising import (
     float_steps,
     noise_for,
     one_step,
+    snr_db,
 )
 
 
@@ -144,6 +146,42 @@ def test_chosen_branch_is_quantised_and_the_other_is_an_error():
     assert_follows_float(result.onnx, model, data | {"rate": [g.feed["rate"]] * 64})
     with pytest.raises(runnel.Error, match="only_the_calibrated_branch"):
         runnel.load(result.onnx).run(g.feed | {"rate": np.int64(8000)})
+
+
+@pytest.mark.parametrize(("opset", "written"), [(20, 20), (22, 20)])
+def test_recent_opset_opens_in_an_optimising_runtime(opset, written):
+    g = Graph(opset=opset)
+    model = finished(g, dense(g, g.input("x", g.random(2, 3, 8)), 8, 5))
+    quantised = runnel.quantize(model, noise_for(g)).onnx
+    assert onnx.load_from_string(quantised).opset_import[0].version == written
+    session = onnxruntime.InferenceSession(quantised, providers=["CPUExecutionProvider"])
+    assert snr_db(session.run(None, g.feed)[0], reference(model, g.feed)["y"]) > 28
+
+
+def test_rebuilt_model_may_reduce_flags():
+    g = Graph(opset=20)
+    x = g.input("x", g.random(4, 8))
+    body = Graph()
+    for name, value in [("turn", np.array(0)), ("going", np.array(True)), ("carried", g.feed["x"])]:
+        body.input(name, value)
+    body.node("Identity", "going", outputs="still")
+    dense(body, "carried", 8, 8, outputs="next")
+    step = onnx.load_from_string(body.model("still", "next")).graph
+    for weights in step.initializer:
+        weights.name += "_inner"
+    for node in step.node:
+        node.input[:] = [f"{name}_inner" if "weight" in name else name for name in node.input]
+    looped = g.node("Loop", np.int64(2), None, x, body=step)
+    is_loud = g.node("ReduceMax", g.node("Greater", x, np.float32(1.5)), [1])
+    g.node("Where", is_loud, looped, x, outputs="y")
+    model = onnx.load_from_string(g.model("y"))
+    model.graph.output[0].CopyFrom(
+        helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [4, 8])
+    )
+    model, data = model.SerializeToString(), noise_for(g)
+    result = runnel.quantize(model, data)
+    assert len(result.integer_layers) == 2
+    assert_follows_float(result.onnx, model, data)
 
 
 @pytest.mark.parametrize("opset", [9, 10, 12])
