@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -47,13 +48,17 @@ class Runnel:
         return partial(self._model.stream().step, self._frame)
 
 
+def single_threaded_session(model: Path | bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
 class OnnxRuntime:
     def __init__(self, case: Case) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(case.model, options, ["CPUExecutionProvider"])
+        self._session = single_threaded_session(case.model)
         self._names = [output.name for output in self._session.get_outputs()]
         self._case = case
 
