@@ -78,7 +78,8 @@ struct Rescaler {
   RUNNEL_INLINE Int rounded_once(Int x) const {
     const Int sign = x >> 31;
     const Int size = shift_left<Isa>((x ^ sign) - sign, left);
-    // Bit 30 of the product is what the multiply rounded up by. With no shift, that is the rounding.
+    // Bit 30 of the product is what the multiply rounded up by. With no shift, that is the
+    // rounding.
     const Int rounding = (multiply_low<Isa>(size, multiplier) >> 30) & mask & 1;
     return (shifted(multiply_high<Isa>(size, multiplier) - rounding) ^ sign) - sign;
   }
@@ -195,23 +196,32 @@ alignas(64) constexpr int32_t tanh_cubics[4][16] = {
     {-267, -3267, -2611, -1276, -524, -206, -72, -31, -11, -2, -2, -3, 0, 0, 0, 0},
     {-1026, 148, 437, 256, 111, 47, 14, 8, 3, 0, 1, 2, 0, 0, 0, 0}};
 
-/// From 13 fraction bits to 15, within 5 of the last place.
-template <class Isa>
+/// To 15 fraction bits, within 5 of the last place. x has 13, less `Doublings`.
+template <class Isa, int Doublings = 0>
 RUNNEL_INLINE IntVector<Isa> fixed_tanh(IntVector<Isa> x) {
   using Int = IntVector<Isa>;
-  x = clamp_ints<Isa>(x, -0xffff, 0xffff);
-  const Int size = x < 0 ? -x : x;
+  constexpr int within_bits = 12 - Doublings;
+  const Int largest = splat_int<Isa>((16 << within_bits) - 1);
+  Int size = x < 0 ? -x : x;
+  size = size < largest ? size : largest;
+  const Int within = (size << (15 - within_bits)) & 0x7fff;
   const auto coefficient = [&](int power) RUNNEL_INLINE_LAMBDA {
     if constexpr (lanes<Isa> == 1) {
-      return tanh_cubics[power][size >> 12];
+      return tanh_cubics[power][size >> within_bits];
     } else {
-      return Isa::look_up(tanh_cubics[power], size >> 12);
+      return Isa::look_up(tanh_cubics[power], size >> within_bits);
     }
   };
   Int y = coefficient(3);
   RUNNEL_UNROLL
-  for (int power = 2; power >= 0; --power)
-    y = coefficient(power) + shift_right_rounding(y * (size & 4095), 12);
+  for (int power = 2; power >= 0; --power) {
+    if constexpr (lanes<Isa> == 1) {
+      y = coefficient(power) + shift_right_rounding(y * within, 15);
+    } else {
+      y = coefficient(power) + Isa::multiply_fraction(y, within);
+    }
+  }
+  y &= 0xffff;
   return x < 0 ? -y : y;
 }
 

@@ -18,14 +18,19 @@ struct IntegerGates {
 
   /// sigmoid(x) = (1 + tanh(x / 2)) / 2.
   RUNNEL_INLINE static Int gate(Int sum) { return (fixed_tanh<Isa>(sum) + 32768) >> 1; }
-  RUNNEL_INLINE static Int candidate(Int sum) { return fixed_tanh<Isa>(clamp_ints<Isa>(sum, -0x8000, 0x8000) * 2); }
-  RUNNEL_INLINE Int output(Int cell) const { return fixed_tanh<Isa>(shift_left<Isa>(cell, 15 - cell_bits) >> 2); }
+  RUNNEL_INLINE static Int candidate(Int sum) { return fixed_tanh<Isa, 1>(sum); }
+  RUNNEL_INLINE Int output(Int cell) const {
+    return fixed_tanh<Isa>(shift_left<Isa>(cell, 15 - cell_bits) >> 2);
+  }
 
   RUNNEL_INLINE static Int pass(Int gate, Int x) { return shift_right_rounding(gate * x, 15); }
   /// x is a sum, which may need all 32 bits.
-  RUNNEL_INLINE static Int add_passed(Int sum, Int gate, Int x) { return sum + multiply_high<Isa>(x, gate * 0xffff); }
+  RUNNEL_INLINE static Int add_passed(Int sum, Int gate, Int x) {
+    return sum + multiply_high<Isa>(x, gate * 0xffff);
+  }
   RUNNEL_INLINE Int add_to_cell(Int cell, Int gate, Int x) const {
-    return clamp_ints<Isa>(cell + shift_right_rounding(gate * x, 30 - cell_bits), -cell_limit, cell_limit);
+    return clamp_ints<Isa>(cell + shift_right_rounding(gate * x, 30 - cell_bits), -cell_limit,
+                           cell_limit);
   }
   RUNNEL_INLINE static Int blend(Int gate, Int old, Int candidate) {
     return shift_right_rounding(gate * old + (32768 - gate) * candidate, 15);
@@ -56,7 +61,8 @@ struct IntegerCells {
     }
     RUNNEL_INLINE Int finish(Index unit, int gate, const float* addend, Int sum) const {
       const Int multiplier = load_ints<Isa>(scaling + ((2 * unit + 1) * Gates + gate) * lanes<Isa>);
-      const Int total = multiply_high<Isa>(shift_left<Isa>(sum, shift), multiplier) + load_ints<Isa>(addend);
+      const Int total =
+          multiply_high<Isa>(shift_left<Isa>(sum, shift), multiplier) + load_ints<Isa>(addend);
       return saturates ? clamp_ints<Isa>(total, INT16_MIN, INT16_MAX) : total;
     }
   };
@@ -66,10 +72,9 @@ struct IntegerCells {
     Phase::finish(IntegerGates<Isa>{p.equations.cell_bits, p.cell_limit}, units, sums);
   }
 
-  
-
   template <class Params>
-  RUNNEL_INLINE static const int8_t* as_factors(const Params& p, float* hidden, Index count, float* room) {
+  RUNNEL_INLINE static const int8_t* as_factors(const Params& p, float* hidden, Index count,
+                                                float* room) {
     const Int multiplier = splat_int<Isa>(p.hidden_multiplier);
     const int32_t zero_point = p.hidden_zero_point;
     for (Index i = 0; i < count; i += lanes<Isa>) {
@@ -78,12 +83,15 @@ struct IntegerCells {
       const Int state = clamp_ints<Isa>(load_ints<Isa>(hidden + i), INT16_MIN, INT16_MAX);
       write_aligned(hidden + i, state);
       const Int steps = multiply_high<Isa>(state, multiplier) + zero_point;
-      store_narrow<Isa>(Type::i8, reinterpret_cast<Byte*>(room) + i, clamp_ints<Isa>(steps, INT8_MIN, INT8_MAX), lanes<Isa>);
+      store_narrow<Isa>(Type::i8, reinterpret_cast<Byte*>(room) + i,
+                        clamp_ints<Isa>(steps, INT8_MIN, INT8_MAX), lanes<Isa>);
     }
     return reinterpret_cast<const int8_t*>(room);
   }
 
-  RUNNEL_INLINE static void copy(int8_t* to, const int8_t* from, Index count) { copy_bytes(reinterpret_cast<Byte*>(to), reinterpret_cast<const Byte*>(from), count); }
+  RUNNEL_INLINE static void copy(int8_t* to, const int8_t* from, Index count) {
+    copy_bytes(reinterpret_cast<Byte*>(to), reinterpret_cast<const Byte*>(from), count);
+  }
   RUNNEL_INLINE static void load_state(float* to, const int16_t* from, Index count) {
     for (Index i = 0; i < count; i += lanes<Isa>) {
       write_aligned(to + i, load_narrow<Isa>(Type::i16, reinterpret_cast<const Byte*>(from + i)));
@@ -92,7 +100,8 @@ struct IntegerCells {
   RUNNEL_INLINE static void store_state(int16_t* to, const float* from, Index count) {
     Index i = 0;
     for (; i + lanes<Isa> <= count; i += lanes<Isa>) {
-      store_narrow<Isa>(Type::i16, reinterpret_cast<Byte*>(to + i), load_ints<Isa>(from + i), lanes<Isa>);
+      store_narrow<Isa>(Type::i16, reinterpret_cast<Byte*>(to + i), load_ints<Isa>(from + i),
+                        lanes<Isa>);
     }
     for (; i < count; ++i) to[i] = static_cast<int16_t>(read_aligned<int32_t>(from + i));
   }

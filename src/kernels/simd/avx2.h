@@ -41,8 +41,14 @@ struct Avx2 {
   }
   RUNNEL_INLINE static Int multiply_high(Int a, Int b) {
     const __m256i even = _mm256_mul_epi32(bits(a), bits(b)) + (1 << 30);
-    const __m256i odd = _mm256_mul_epi32(_mm256_srli_epi64(bits(a), 32), _mm256_srli_epi64(bits(b), 32)) + (1 << 30);
-    return reinterpret<Int>(_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_slli_epi64(odd, 1), 0xaa));
+    const __m256i odd =
+        _mm256_mul_epi32(_mm256_srli_epi64(bits(a), 32), _mm256_srli_epi64(bits(b), 32)) +
+        (1 << 30);
+    return reinterpret<Int>(
+        _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_slli_epi64(odd, 1), 0xaa));
+  }
+  RUNNEL_INLINE static Int multiply_fraction(Int a, Int b) {
+    return reinterpret<Int>(_mm256_mulhrs_epi16(bits(a), bits(b)));
   }
   RUNNEL_INLINE static Int add_pair_products(Int sums, Short a, Short b) {
     return sums + reinterpret<Int>(_mm256_madd_epi16(bits(a), bits(b)));
@@ -52,12 +58,15 @@ struct Avx2 {
   }
   RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
     const __m256i halves = _mm256_shuffle_epi8(bits(x), _mm256_set1_epi32(0x0c080400));
-    const __m128i bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+    const __m128i bytes =
+        _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
     write_first_bytes(to, _mm_cvtsi128_si64(bytes), count);
   }
   RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
-    const auto low = reinterpret<Int>(_mm256_permutevar8x32_epi32(read<__m256i>(table), bits(index)));
-    const auto high = reinterpret<Int>(_mm256_permutevar8x32_epi32(read<__m256i>(table + 8), bits(index)));
+    const auto low =
+        reinterpret<Int>(_mm256_permutevar8x32_epi32(read<__m256i>(table), bits(index)));
+    const auto high =
+        reinterpret<Int>(_mm256_permutevar8x32_epi32(read<__m256i>(table + 8), bits(index)));
     return index < 8 ? low : high;
   }
 };

@@ -17,7 +17,9 @@ struct Avx512 {
 
   // The unmasked intrinsics start from an undefined vector, which GCC 12 warns about.
   static constexpr __mmask16 all = 0xffff;
-  RUNNEL_INLINE static __mmask16 first(int count) { return static_cast<__mmask16>((1U << count) - 1); }
+  RUNNEL_INLINE static __mmask16 first(int count) {
+    return static_cast<__mmask16>((1U << count) - 1);
+  }
 
   RUNNEL_INLINE static Float fma(Float a, Float b, Float c) { return _mm512_fmadd_ps(a, b, c); }
   RUNNEL_INLINE static Float min(Float a, Float b) { return _mm512_maskz_min_ps(all, a, b); }
@@ -41,6 +43,9 @@ struct Avx512 {
     const Long even = rounded(reinterpret<Long>(a), reinterpret<Long>(b));
     const Long odd = rounded(reinterpret<Long>(a) >> 32, reinterpret<Long>(b) >> 32);
     return reinterpret<Int>(_mm512_mask_blend_epi32(0xaaaa, bits(even >> 31), bits(odd << 1)));
+  }
+  RUNNEL_INLINE static Int multiply_fraction(Int a, Int b) {
+    return reinterpret<Int>(_mm512_mulhrs_epi16(bits(a), bits(b)));
   }
 #ifdef __AVX512VNNI__
   static constexpr bool has_byte_products = true;

@@ -36,6 +36,7 @@ struct Portable {
     return Int{rounded_high_half(a[0], b[0]), rounded_high_half(a[1], b[1]),
                rounded_high_half(a[2], b[2]), rounded_high_half(a[3], b[3])};
   }
+  RUNNEL_INLINE static Int multiply_fraction(Int a, Int b) { return (a * b + (1 << 14)) >> 15; }
   RUNNEL_INLINE static Int add_pair_products(Int sums, Short a, Short b) {
     const auto products = reinterpret<Int>(a * b);
     return sums + (products >> 16) + (((products & 0xffff) ^ 0x8000) - 0x8000);

@@ -9,6 +9,8 @@
 //   multiply_high(a, b)            (a * b + 2^30) >> 31, for b >= 0
 //   add_pair_products(sums, a, b)  adds each lane's two products of 16-bit halves; none exceeds
 //   2^15 add_byte_products(sums, a, b)  the same for its four bytes, if `has_byte_products`
+//   multiply_fraction(a, b)        (a * b + 2^14) >> 15 in the low 16 bits, for 0 <= b < 2^15
+//                                  and `a` a 16-bit number or a sum of such results
 //   widen_bytes(from), store_first_bytes(to, x, count)
 //   look_up(table, index)          in a table of 16
 #ifndef RUNNEL_KERNELS_SIMD_SCALAR_H
