@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "compiler/configured_model.h"
 #include "formats/cell_metadata.h"
@@ -220,7 +221,8 @@ class Evaluator {
     for (size_t index = 0; index < compared_.size(); ++index) {
       (index < output_count_ ? found.outputs : found.layers).push_back(compared_[index].result());
     }
-    std::ranges::stable_sort(found.layers, {}, &TensorError::snr_db);
+    std::ranges::sort(found.layers, {},
+                      [](const TensorError& each) { return std::tie(each.snr_db, each.tensor); });
     for (const Difference& part : drift_) found.drift_db.push_back(part.snr_db());
     return found;
   }
