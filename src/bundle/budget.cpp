@@ -12,7 +12,7 @@ std::string costliest(const Plan& plan, size_t Layer::* cost) {
   constexpr size_t listed = 5;
   std::vector<Layer> layers = summarise(plan).layers;
   std::erase_if(layers, [&](const Layer& layer) { return layer.*cost == 0; });
-  std::ranges::stable_sort(layers, std::greater(), cost);
+  std::ranges::sort(layers, std::greater(), cost);
   layers.resize(std::min(layers.size(), listed));
   std::string text;
   for (const Layer& layer : layers) {

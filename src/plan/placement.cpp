@@ -47,7 +47,7 @@ std::vector<Block> blocks_of(const Plan& plan, const std::vector<Lifetime>& life
       buffers.push_back(i);
     }
   }
-  std::ranges::stable_sort(buffers, {}, [&](int buffer) { return lifetimes[buffer].first; });
+  std::ranges::sort(buffers, {}, [&](int i) { return std::pair(lifetimes[i].first, i); });
 
   std::vector<Block> blocks;
   std::vector<int> block_of(plan.buffers.size(), -1);
