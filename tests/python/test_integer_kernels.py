@@ -80,3 +80,12 @@ def test_twenty_steps_equal_one_call_and_state_stays_integer(op):
     np.testing.assert_equal(np.concatenate(steps), runnel.load(model).run(feed)["y"])
     assert [each.kernel for each in stream.summary().layers] == ["integer_recurrent"]
     assert stream.summary().state_bytes == 2 * 19 * len(state)
+
+
+def test_nested_concatenations_are_not_followed_down_every_path():
+    g = QuantisedGraph(0)
+    x = g.node("Sin", g.real_input(1, 1))
+    for _ in range(22):
+        x = g.node("Concat", x, x, axis=0)
+    model, feed = g.finish(x)
+    assert np.array_equal(runnel.load(model).run(feed)["y"], reference(model, feed)["y"])

@@ -1,6 +1,7 @@
 #include "compiler/integer/forms.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "ops/core/concat.h"
@@ -41,7 +42,7 @@ std::optional<Traced> trace(Value weights, int depth = 0) {
   if (!weights.node().op || depth > max_depth) return {};
   const bool multiplies = is_map(weights, Function::multiply);
   for (size_t i = 0; i < (multiplies ? 2 : is_map(weights, Function::subtract) ? 1 : 0); ++i) {
-    std::optional<Traced> traced = trace(weights.input(i), depth + 1);
+    std::optional<Traced> traced = trace(weights.input(i), depth + 2);
     if (!traced) continue;
     const Value other = weights.input(1 - i);
     if (multiplies) traced->scales = traced->scales * other;
@@ -53,7 +54,7 @@ std::optional<Traced> trace(Value weights, int depth = 0) {
   if (!is_view(weights) && weights.made_by<Concat>() == nullptr) return {};
   Values scales, bytes;
   for (const Value part : weights.node().inputs) {
-    const std::optional<Traced> traced = trace(part, depth + 1);
+    const std::optional<Traced> traced = trace(part, deeper(weights, depth));
     if (!traced) return {};
     scales.push_back(broadcast(traced->scales, part.shape()));
     bytes.push_back(traced->bytes);
@@ -69,6 +70,11 @@ double largest(Value constant) {
 
 }  // namespace
 
+int deeper(Value x, int depth) {
+  const size_t branches = std::ranges::count_if(x.node().inputs, [](Value input) { return input.made_by<Broadcast>() == nullptr; });
+  return depth + (branches <= 1 ? 1 : 2 + static_cast<int>(std::bit_width(branches)));
+}
+
 bool is_view(Value value) { return dynamic_cast<const ViewOp*>(value.node().op.get()) != nullptr; }
 
 Value reapplied(Value value, Value input) { return value.node().op->apply({input})[0]; }
@@ -79,7 +85,7 @@ std::optional<Integers> integers_behind(Value x, bool saturates, int depth) {
   Values parts = x.node().inputs;
   std::optional<Quantisation> form;
   for (Value& part : parts) {
-    const std::optional<Integers> integers = integers_behind(part, saturates, depth + 1);
+    const std::optional<Integers> integers = integers_behind(part, saturates, deeper(x, depth));
     if (integers && integers->form == form.value_or(integers->form)) {
       std::tie(part, form) = std::tie(integers->values, integers->form);
     } else if (!part.is_constant()) {

@@ -15,6 +15,10 @@ using ops::Quantisation;
 /// Bounds the recursion through views; real chains are a few nodes long.
 constexpr int max_depth = 24;
 
+/// The depth of x's inputs. A concatenation counts for more the more ways it branches, so that a
+/// hostile nest of them cannot take exponential time.
+int deeper(Value x, int depth);
+
 bool is_view(Value value);
 /// A node of one input, built again over another.
 Value reapplied(Value value, Value input);

@@ -32,8 +32,8 @@ void note_form(Value x, const Quantisation& form, std::map<const Node*, Quantisa
   }
   const bool shows_inputs =
       is_view(x) || x.made_by<Concat>() != nullptr || is_map(x, Function::select);
-  if (!shows_inputs || depth > max_depth / 2) return;
-  for (const Value input : x.node().inputs) note_form(input, form, forms, depth + 1);
+  if (!shows_inputs || depth > max_depth) return;
+  for (const Value input : x.node().inputs) note_form(input, form, forms, deeper(x, depth));
 }
 
 std::optional<Values> layer_in_integers(Node& node, const Quantisation& output) {

@@ -82,7 +82,7 @@ std::optional<Value> in_integers(Value x, const Request& request, int depth = 0)
   if (is_view(x) || x.made_by<Concat>() != nullptr) {
     Values parts;
     for (const Value input : x.node().inputs) {
-      const std::optional<Value> part = in_integers(input, request, depth + 1);
+      const std::optional<Value> part = in_integers(input, request, deeper(x, depth));
       if (!part) return {};
       parts.push_back(*part);
     }

@@ -32,7 +32,7 @@ std::optional<Mixed> written_integers(Value x, std::vector<Quantisation>& forms,
   if (depth > max_depth || (!is_view(x) && x.made_by<ops::Concat>() == nullptr)) return {};
   Values integers, places;
   for (const Value input : x.node().inputs) {
-    const std::optional<Mixed> part = written_integers(input, forms, depth + 1);
+    const std::optional<Mixed> part = written_integers(input, forms, deeper(x, depth));
     if (!part) return {};
     integers.push_back(part->integers);
     places.push_back(part->forms);
