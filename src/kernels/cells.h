@@ -63,7 +63,9 @@ template <class Isa>
 struct GruCandidatePhase : StartsFromInput<Isa, 1, 2> {
   template <class Gates, class Number>
   RUNNEL_INLINE static void finish(Gates f, const Units& units, const Number* sums) {
-    store_as<Isa>(units.next_hidden, f.blend(load_as<Isa, Number>(units.cell), load_as<Isa, Number>(units.hidden), f.candidate(sums[0])));
+    store_as<Isa>(units.next_hidden,
+                  f.blend(load_as<Isa, Number>(units.cell), load_as<Isa, Number>(units.hidden),
+                          f.candidate(sums[0])));
   }
 };
 
@@ -77,7 +79,8 @@ struct LinearBeforeResetPhase {
   RUNNEL_INLINE static void finish(Gates f, const Units& units, const Number* sums) {
     const auto from_input = load_as<Isa, Number>(units.from_input + 2 * lanes<Isa>);
     const Number candidate = f.candidate(f.add_passed(from_input, f.gate(sums[1]), sums[2]));
-    store_as<Isa>(units.next_hidden, f.blend(f.gate(sums[0]), load_as<Isa, Number>(units.hidden), candidate));
+    store_as<Isa>(units.next_hidden,
+                  f.blend(f.gate(sums[0]), load_as<Isa, Number>(units.hidden), candidate));
   }
 };
 
@@ -88,7 +91,8 @@ struct LstmPhase : StartsFromInput<Isa, 4> {
     const auto gate = [&](int which, Number cell) RUNNEL_INLINE_LAMBDA {
       if constexpr (Gates::has_options) {
         if (f.p.has_peepholes) {
-          return f.gate(f.add_passed(sums[which], load<Isa>(units.constants + which * lanes<Isa>), cell));
+          return f.gate(
+              f.add_passed(sums[which], load<Isa>(units.constants + which * lanes<Isa>), cell));
         }
       }
       return f.gate(sums[which]);

@@ -34,7 +34,9 @@ struct FloatArithmetic {
   float cell_clip;
 
   RUNNEL_INLINE static Number pass(Number gate, Number x) { return gate * x; }
-  RUNNEL_INLINE static Number add_passed(Number sum, Number gate, Number x) { return Isa::fma(gate, x, sum); }
+  RUNNEL_INLINE static Number add_passed(Number sum, Number gate, Number x) {
+    return Isa::fma(gate, x, sum);
+  }
   RUNNEL_INLINE Number add_to_cell(Number cell, Number gate, Number x) const {
     const Number sum = Isa::fma(gate, x, cell);
     return cell_clip > 0 ? clamp<Isa>(sum, -cell_clip, cell_clip) : sum;
@@ -82,16 +84,23 @@ struct FloatCells {
     RUNNEL_INLINE static Sums of(const Params& /*p*/, const float* /*scaling*/) {
       return {};
     }
-    RUNNEL_INLINE Vector<Isa> start(Index /*unit*/, int /*gate*/, const float* addend) const { return load<Isa>(addend); }
-    RUNNEL_INLINE Vector<Isa> finish(Index /*unit*/, int /*gate*/, const float* /*addend*/, Vector<Isa> sum) const { return sum; }
+    RUNNEL_INLINE Vector<Isa> start(Index /*unit*/, int /*gate*/, const float* addend) const {
+      return load<Isa>(addend);
+    }
+    RUNNEL_INLINE Vector<Isa> finish(Index /*unit*/, int /*gate*/, const float* /*addend*/,
+                                     Vector<Isa> sum) const {
+      return sum;
+    }
   };
 
   template <class Phase, class Params>
-  RUNNEL_OUT_OF_LINE static void run_any_gates(const Params& p, const Units& units, const Vector<Isa>* sums) {
+  RUNNEL_OUT_OF_LINE static void run_any_gates(const Params& p, const Units& units,
+                                               const Vector<Isa>* sums) {
     Phase::finish(AnyGates<Isa, Params>{{p.equations.cell_clip}, p}, units, sums);
   }
   template <class Phase, bool Standard, class Params>
-  RUNNEL_INLINE static void run_gates(const Params& p, const Units& units, const Vector<Isa>* sums) {
+  RUNNEL_INLINE static void run_gates(const Params& p, const Units& units,
+                                      const Vector<Isa>* sums) {
     if constexpr (Standard) {
       Phase::finish(StandardGates<Isa>{{p.equations.cell_clip}}, units, sums);
     } else {
@@ -100,12 +109,19 @@ struct FloatCells {
   }
 
   template <class Params>
-  RUNNEL_INLINE static const float* as_factors(const Params& /*p*/, const float* hidden, Index /*count*/, float* /*room*/) {
+  RUNNEL_INLINE static const float* as_factors(const Params& /*p*/, const float* hidden,
+                                               Index /*count*/, float* /*room*/) {
     return hidden;
   }
-  RUNNEL_INLINE static void copy(float* to, const float* from, Index count) { copy_floats<Isa>(to, from, count); }
-  RUNNEL_INLINE static void load_state(float* to, const float* from, Index count) { copy(to, from, count); }
-  RUNNEL_INLINE static void store_state(float* to, const float* from, Index count) { copy(to, from, count); }
+  RUNNEL_INLINE static void copy(float* to, const float* from, Index count) {
+    copy_floats<Isa>(to, from, count);
+  }
+  RUNNEL_INLINE static void load_state(float* to, const float* from, Index count) {
+    copy(to, from, count);
+  }
+  RUNNEL_INLINE static void store_state(float* to, const float* from, Index count) {
+    copy(to, from, count);
+  }
 };
 
 template <class Isa, class Params>

@@ -1,5 +1,6 @@
-// One driver for every recurrent cell and number format. Input products are hoisted out of the time loop in blocks,
-// and a cell's equations run on each tile of recurrent products while it is in registers.
+// One driver for every recurrent cell and number format. Input products are hoisted out of the time
+// loop in blocks, and a cell's equations run on each tile of recurrent products while it is in
+// registers.
 #ifndef RUNNEL_KERNELS_RECURRENT_DRIVER_H
 #define RUNNEL_KERNELS_RECURRENT_DRIVER_H
 
@@ -37,8 +38,8 @@ RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<T>& product, 
   inputs.first += row * inputs.row_stride;
   const Index depth = divide_up(product.depth, group);
   const Index panel_size = depth * panel_width;
-  accumulate<Isa, T, gates>(
-      sums, inputs, {product.weights + unit * panel_size, panel_width, panel_size}, depth);
+  accumulate<Isa, T, gates>(sums, inputs,
+                            {product.weights + unit * panel_size, panel_width, panel_size}, depth);
   for_each_sum<Rows, UnitVectors>([&](int r, int u) RUNNEL_INLINE_LAMBDA {
     stage.finish(row + r, unit + u, &sums[r][u * gates]);
   });
@@ -97,7 +98,8 @@ struct StoreStage {
     float* to = results + row * row_stride + unit * Gates * lanes<Isa>;
     RUNNEL_UNROLL
     for (int gate = 0; gate < Gates; ++gate) {
-      store_as<Isa>(to + gate * lanes<Isa>, format.finish(unit, gate, addend(unit, gate), sums[gate]));
+      store_as<Isa>(to + gate * lanes<Isa>,
+                    format.finish(unit, gate, addend(unit, gate), sums[gate]));
     }
   }
 };
@@ -118,7 +120,8 @@ class RecurrentLayer {
   }
 
   RUNNEL_INLINE void run() {
-    load_state(hidden_, hidden_stride(), RecurrentParams::first_hidden, p_.state_stride[0], p_.hidden_size);
+    load_state(hidden_, hidden_stride(), RecurrentParams::first_hidden, p_.state_stride[0],
+               p_.hidden_size);
     if constexpr (Kind == Cell::lstm) {
       load_state(cell_, unit_stride(), RecurrentParams::first_cell, p_.state_stride[1], p_.units);
     }
@@ -130,7 +133,8 @@ class RecurrentLayer {
         factors = step(first + i, hoisted_ + i * p_.batch * gates_stride(), factors);
       }
     }
-    store_state(RecurrentParams::last_hidden, p_.state_stride[2], hidden_, hidden_stride(), p_.hidden_size);
+    store_state(RecurrentParams::last_hidden, p_.state_stride[2], hidden_, hidden_stride(),
+                p_.hidden_size);
     if constexpr (Kind == Cell::lstm) {
       store_state(RecurrentParams::last_cell, p_.state_stride[3], cell_, unit_stride(), p_.units);
     }
@@ -194,12 +198,14 @@ class RecurrentLayer {
     return divide_up(p_.hidden_size, lanes<Isa>) * lanes<Isa>;
   }
 
-  RUNNEL_INLINE void load_state(float* to, Index to_stride, int from, Index from_stride, Index width) const {
+  RUNNEL_INLINE void load_state(float* to, Index to_stride, int from, Index from_stride,
+                                Index width) const {
     for (Index row = 0; row < p_.batch; ++row) {
       Format::load_state(to + row * to_stride, operand<State>(from) + row * from_stride, width);
     }
   }
-  RUNNEL_INLINE void store_state(int to, Index to_stride, const float* from, Index from_stride, Index width) const {
+  RUNNEL_INLINE void store_state(int to, Index to_stride, const float* from, Index from_stride,
+                                 Index width) const {
     for (Index row = 0; row < p_.batch; ++row) {
       Format::store_state(operand<State>(to) + row * to_stride, from + row * from_stride, width);
     }
@@ -221,41 +227,54 @@ class RecurrentLayer {
       rows = runs;
       runs = across_batch;
     }
-    const Element* input = operand<Element>(RecurrentParams::input) + first_step * p_.input_stride[0];
+    const Element* input =
+        operand<Element>(RecurrentParams::input) + first_step * p_.input_stride[0];
     for (Index run = 0; run < runs.size; ++run) {
-      const StoreStage<Isa, Format, gates, true> stage = {sums_for<gates>(RecurrentParams::input_weights), operand(RecurrentParams::bias),
-                                                  hoisted_ + run * runs.stride[1], rows.stride[1]};
+      const StoreStage<Isa, Format, gates, true> stage = {
+          sums_for<gates>(RecurrentParams::input_weights), operand(RecurrentParams::bias),
+          hoisted_ + run * runs.stride[1], rows.stride[1]};
       sweep<Isa, Element>(stage,
-                 {{input + run * runs.stride[0], rows.stride[0], p_.input_stride[2]},
-                  operand<Element>(RecurrentParams::input_weights),
-                  p_.block_steps * p_.batch == 1 ? 1 : rows.size,
-                  p_.input_size,
-                  unit_vectors()},
-                 false);
+                          {{input + run * runs.stride[0], rows.stride[0], p_.input_stride[2]},
+                           operand<Element>(RecurrentParams::input_weights),
+                           p_.block_steps * p_.batch == 1 ? 1 : rows.size,
+                           p_.input_size,
+                           unit_vectors()},
+                          false);
     }
   }
 
   template <class Phase>
-  RUNNEL_INLINE void run_phase(const Units& first, const Byte* mask, const Element* inputs, int weights,
-                               bool backwards) const {
+  RUNNEL_INLINE void run_phase(const Units& first, const Byte* mask, const Element* inputs,
+                               int weights, bool backwards) const {
     specialise<Format::has_options ? 0 : 1, 1>(
         p_, [](const auto& q) { return q.standard; },
         [&](auto standard) RUNNEL_INLINE_LAMBDA {
-          const CellStage<Phase, standard.value == 1> stage = {
-              p_, sums_for<Phase::gates>(weights), first, hidden_stride(), unit_stride(), gates_stride(), mask};
-          sweep<Isa, Element>(stage, {{inputs, hidden_stride(), 1}, operand<Element>(weights), p_.batch, p_.hidden_size, unit_vectors()},
-                     backwards);
+          const CellStage<Phase, standard.value == 1> stage = {p_,
+                                                               sums_for<Phase::gates>(weights),
+                                                               first,
+                                                               hidden_stride(),
+                                                               unit_stride(),
+                                                               gates_stride(),
+                                                               mask};
+          sweep<Isa, Element>(stage,
+                              {{inputs, hidden_stride(), 1},
+                               operand<Element>(weights),
+                               p_.batch,
+                               p_.hidden_size,
+                               unit_vectors()},
+                              backwards);
         });
   }
 
   RUNNEL_OUT_OF_LINE void project() const {
-    sweep<Isa, Element>(StoreStage<Isa, Format, 1, false>{{}, nullptr, next_hidden_, hidden_stride()},
-               {{second_input_, unit_stride(), 1},
-                operand<Element>(RecurrentParams::second_weights),
-                p_.batch,
-                p_.units,
-                hidden_stride() / lanes<Isa>},
-               false);
+    sweep<Isa, Element>(
+        StoreStage<Isa, Format, 1, false>{{}, nullptr, next_hidden_, hidden_stride()},
+        {{second_input_, unit_stride(), 1},
+         operand<Element>(RecurrentParams::second_weights),
+         p_.batch,
+         p_.units,
+         hidden_stride() / lanes<Isa>},
+        false);
   }
 
   /// Returns the new hidden state's factors.
@@ -266,7 +285,7 @@ class RecurrentLayer {
     const Units first = {
         from_input, operand(RecurrentParams::cell_constants),        hidden_, next_hidden_,
         cell_,      has_second_phase ? second_input_ : next_hidden_, true};
-    
+
     constexpr int weights = RecurrentParams::recurrent_weights;
     const bool backwards = time % 2 == 1;
     if constexpr (Kind == Cell::rnn) {
@@ -275,12 +294,13 @@ class RecurrentLayer {
       run_phase<LinearBeforeResetPhase<Isa>>(first, mask, hidden, weights, backwards);
     } else if constexpr (Kind == Cell::gru) {
       run_phase<GruGatesPhase<Isa>>(first, mask, hidden, weights, backwards);
-      run_phase<GruCandidatePhase<Isa>>(first, mask, as_factors(second_input_), RecurrentParams::second_weights, backwards);
+      run_phase<GruCandidatePhase<Isa>>(first, mask, as_factors(second_input_),
+                                        RecurrentParams::second_weights, backwards);
     } else {
       run_phase<LstmPhase<Isa>>(first, mask, hidden, weights, backwards);
       if constexpr (Format::has_options) {
- if (p_.has_projection) project();
-}
+        if (p_.has_projection) project();
+      }
     }
 
     for (Index row = 0; p_.has_mask && row < p_.batch; ++row) {
@@ -294,7 +314,8 @@ class RecurrentLayer {
     const Element* factors = as_factors(hidden_);
     Element* sequence = operand<Element>(RecurrentParams::sequence) + time * p_.sequence_stride[0];
     for (Index row = 0; p_.has_sequence && row < p_.batch; ++row) {
-      Format::copy(sequence + row * p_.sequence_stride[1], factors + row * hidden_stride(), p_.hidden_size);
+      Format::copy(sequence + row * p_.sequence_stride[1], factors + row * hidden_stride(),
+                   p_.hidden_size);
     }
     return factors;
   }
@@ -319,7 +340,8 @@ template <class Isa, class Format, class Params>
 RUNNEL_INLINE void run_recurrent(const Params& p, Operands operands) {
   specialise<0, static_cast<int>(Cell::lstm)>(
       p, [](const auto& q) { return q.equations.cell; },
-      [&](auto cell) RUNNEL_INLINE_LAMBDA { run_layer<Isa, Format, Cell{cell.value}>(p, operands); });
+      [&](auto cell)
+          RUNNEL_INLINE_LAMBDA { run_layer<Isa, Format, Cell{cell.value}>(p, operands); });
 }
 
 }  // namespace

@@ -48,10 +48,12 @@ RUNNEL_INLINE void accumulate(Sum (&sums)[Rows][Vectors], ScalarRows<T> a, Vecto
   constexpr int longer = Rows + Vectors - shorter;
   const T* column = b.first;
   const auto vector = [&](int v) RUNNEL_INLINE_LAMBDA {
-    return Times::vector(column + v / Group * b.group_stride + v % Group * lanes<Isa> * Times::group);
+    return Times::vector(column + v / Group * b.group_stride +
+                         v % Group * lanes<Isa> * Times::group);
   };
   const T* row = a.first;
-  const auto scalar = [&](int r) RUNNEL_INLINE_LAMBDA { return Times::scalar(row + r * a.row_stride); };
+  const auto scalar = [&](int r)
+                          RUNNEL_INLINE_LAMBDA { return Times::scalar(row + r * a.row_stride); };
 
   for (; depth > 0; --depth, row += a.depth_stride, column += b.depth_stride) {
     // The shorter side stays in registers while the longer one passes through.

@@ -71,7 +71,8 @@ double largest(Value constant) {
 }  // namespace
 
 int deeper(Value x, int depth) {
-  const size_t branches = std::ranges::count_if(x.node().inputs, [](Value input) { return input.made_by<Broadcast>() == nullptr; });
+  const size_t branches = std::ranges::count_if(
+      x.node().inputs, [](Value input) { return input.made_by<Broadcast>() == nullptr; });
   return depth + (branches <= 1 ? 1 : 2 + static_cast<int>(std::bit_width(branches)));
 }
 

@@ -31,8 +31,7 @@ struct CellEquations {
   int cell_bits = -1;
   /// In integers, a gate's sum is cut to 16 bits after each of its two products, as TFLite does.
   bool saturates = false;
-  RUNNEL_FIELDS(cell, gate, candidate, output, clip, cell_clip, input_forget, cell_bits,
-                saturates)
+  RUNNEL_FIELDS(cell, gate, candidate, output, clip, cell_clip, input_forget, cell_bits, saturates)
 };
 
 /// Weights are packed as [unit vector][depth][gate][lane], so that one tile holds every gate of the
@@ -50,7 +49,8 @@ struct RecurrentParams {
     mask,
     first_hidden,
     first_cell,
-    /// In integers, for each of the three weight matrices: [unit vector][start, multiplier][gate][lane].
+    /// In integers, for each of the three weight matrices: [unit vector][start,
+    /// multiplier][gate][lane].
     input_scaling,
     recurrent_scaling,
     second_scaling,
@@ -121,9 +121,10 @@ constexpr RecurrentWorkspace recurrent_workspace(const Params& p, Index lanes) {
   const Index units = p.batch * ((p.units + lanes - 1) / lanes * lanes);
   const Index second_input = 2 * hidden + (kind == Cell::lstm || kind == Cell::gru ? units : 0);
   const Index narrowed = second_input + (kind == Cell::gru || p.has_projection ? units : 0);
-  const Index hoisted = narrowed + (p.equations.cell_bits < 0 ? 0 : (hidden / lanes + 3) / 4 * lanes);
-  return {hidden, 2 * hidden, second_input, narrowed, hoisted,
-          hoisted + p.block_steps * gate_count(kind) * units};
+  const Index hoisted =
+      narrowed + (p.equations.cell_bits < 0 ? 0 : (hidden / lanes + 3) / 4 * lanes);
+  return {hidden,   2 * hidden, second_input,
+          narrowed, hoisted,    hoisted + p.block_steps * gate_count(kind) * units};
 }
 
 }  // namespace

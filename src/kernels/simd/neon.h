@@ -36,7 +36,8 @@ struct Neon : Portable {
   }
   RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
     const uint8x16_t bytes = vreinterpretq_u8_s32(index * 0x04040404 + 0x03020100);
-    return vreinterpretq_s32_u8(vqtbl4q_u8(vld1q_u8_x4(reinterpret_cast<const Byte*>(table)), bytes));
+    return vreinterpretq_s32_u8(
+        vqtbl4q_u8(vld1q_u8_x4(reinterpret_cast<const Byte*>(table)), bytes));
   }
 };
 

@@ -34,14 +34,16 @@ int32_t Quantisation::most() const {
   return type == DataType::uint8 ? UINT8_MAX : type == DataType::int8 ? INT8_MAX : INT16_MAX;
 }
 int32_t Quantisation::nearest(float real) const {
-  return static_cast<int32_t>(std::clamp<double>(std::nearbyint(real / scale) + static_cast<double>(zero_point), least(), most()));
+  return static_cast<int32_t>(std::clamp<double>(
+      std::nearbyint(real / scale) + static_cast<double>(zero_point), least(), most()));
 }
 
 Value quantise(Value x, const Quantisation& quantisation) {
   check(x, DataType::float32, quantisation);
   const auto* inverse = x.made_by<Dequantise>();
   if (inverse != nullptr && inverse->quantisation == quantisation) return x.input();
-  if (x.made_by<Broadcast>() != nullptr) return broadcast(quantise(x.input(), quantisation), x.shape());
+  if (x.made_by<Broadcast>() != nullptr)
+    return broadcast(quantise(x.input(), quantisation), x.shape());
   return emit(Quantise(quantisation), {x}, quantisation.type, x.shape());
 }
 
@@ -49,7 +51,9 @@ Value dequantise(Value x, const Quantisation& quantisation) {
   check(x, quantisation.type, quantisation);
   if (x.size() == 0) return cast(x, DataType::float32);
   // Never folded at once: even small weights must keep the scale that they came with.
-  return x.graph().add_node(std::make_shared<Dequantise>(quantisation), {x}, {{DataType::float32, x.shape()}}).output();
+  return x.graph()
+      .add_node(std::make_shared<Dequantise>(quantisation), {x}, {{DataType::float32, x.shape()}})
+      .output();
 }
 
 void Conversion::lower(Lowering& lowering, Node& node) const {
@@ -64,10 +68,13 @@ Value Quantise::in_floats(Value x) const {
 }
 
 std::string Dequantise::describe() const { return "dequantise " + describe_form(quantisation); }
-Values Dequantise::apply(const Values& inputs) const { return {dequantise(inputs[0], quantisation)}; }
+Values Dequantise::apply(const Values& inputs) const {
+  return {dequantise(inputs[0], quantisation)};
+}
 Value Dequantise::in_floats(Value x) const {
   // Windows repeat their input, so it is the input that is converted.
-  const bool shows_all = x.made_by<Unfold>() != nullptr || x.made_by<Transpose>() != nullptr || x.made_by<Reshape>() != nullptr;
+  const bool shows_all = x.made_by<Unfold>() != nullptr || x.made_by<Transpose>() != nullptr ||
+                         x.made_by<Reshape>() != nullptr;
   if (shows_all && !x.is_constant()) return x.node().op->apply({in_floats(x.input())})[0];
   return (cast(x, DataType::float32) - quantisation.zero_point) * quantisation.scale;
 }

@@ -206,7 +206,8 @@ constexpr std::string_view note = "Float64 is refused. A sequence of length 0 gi
 
 constexpr Operator operators[] = {
     {"GRU", gru, 6, RUNNEL_RECURRENT_ATTRIBUTES " linear_before_reset", note},
-    {"LSTM", lstm, 8, RUNNEL_RECURRENT_ATTRIBUTES " input_forget runnel_cell_clip runnel_saturates", note},
+    {"LSTM", lstm, 8, RUNNEL_RECURRENT_ATTRIBUTES " input_forget runnel_cell_clip runnel_saturates",
+     note},
     {"RNN", rnn, 6, RUNNEL_RECURRENT_ATTRIBUTES, note},
 };
 
