@@ -70,7 +70,7 @@ std::vector<Block> blocks_of(const Plan& plan, const std::vector<Lifetime>& life
 }
 
 /// Largest first, each at the lowest offset that is free for its whole life.
-size_t place_blocks(std::vector<Block>& blocks, size_t alignment) {
+void place_blocks(std::vector<Block>& blocks, size_t alignment) {
   const auto placed_before = [&](int a, int b) {
     return blocks[a].bytes != blocks[b].bytes ? blocks[a].bytes > blocks[b].bytes : a < b;
   };
@@ -108,7 +108,6 @@ size_t place_blocks(std::vector<Block>& blocks, size_t alignment) {
     block.offset = round_up(total, alignment);
     total = block.offset + block.bytes;
   }
-  return total;
 }
 
 }  // namespace
@@ -164,24 +163,33 @@ void place_buffers(Plan& plan) {
   const size_t alignment = plan.target->alignment();
   const std::vector<Lifetime> lifetimes = lifetimes_of(plan);
   std::vector<Block> blocks = blocks_of(plan, lifetimes);
-  plan.scratch_bytes = place_blocks(blocks, alignment);
+  place_blocks(blocks, alignment);
   for (const Block& block : blocks) {
     for (const int buffer : block.buffers) plan.buffers[buffer].offset = block.offset;
   }
 
-  plan.io_bytes = plan.constant_bytes = 0;
+  const auto size_of_region = [&](const Buffer& buffer) -> size_t& {
+    return buffer.region == Region::scratch ? plan.scratch_bytes
+           : buffer.region == Region::io    ? plan.io_bytes
+                                            : plan.constant_bytes;
+  };
+  plan.io_bytes = plan.constant_bytes = plan.scratch_bytes = 0;
   for (size_t i = 0; i < plan.buffers.size(); ++i) {
     Buffer& buffer = plan.buffers[i];
-    if (buffer.region == Region::constants && lifetimes[i].first == Lifetime::never) buffer = {};
-    if (buffer.region == Region::scratch) continue;
-    size_t& size = buffer.region == Region::io ? plan.io_bytes : plan.constant_bytes;
-    buffer.offset = round_up(size, alignment);
-    size = buffer.offset + buffer.bytes;
+    if (buffer.region != Region::io && lifetimes[i].first == Lifetime::never) buffer = {};
+    size_t& size = size_of_region(buffer);
+    if (buffer.region != Region::scratch) buffer.offset = round_up(size, alignment);
+    size = std::max(size, buffer.offset + buffer.bytes);
   }
-  // A vector load that starts at the last element must stay inside the region.
+  // A vector load that starts at a buffer's last element must stay inside the region.
   const size_t overread = plan.target->vector_bytes() - sizeof(float);
-  for (size_t* size : {&plan.constant_bytes, &plan.io_bytes, &plan.scratch_bytes}) {
-    if (*size > 0) *size += overread;
+  for (const Step& step : plan.steps) {
+    for (const Operand& operand : step.operands) {
+      if (operand.buffer < 0 || !operand.reads_ahead) continue;
+      const Buffer& buffer = plan.buffers[operand.buffer];
+      size_t& size = size_of_region(buffer);
+      size = std::max(size, buffer.offset + buffer.bytes + overread);
+    }
   }
   if (plan.io_bytes + plan.scratch_bytes > max_working_bytes) {
     fail("the model needs {} bytes of working memory, past the limit of {}",

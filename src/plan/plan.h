@@ -40,6 +40,8 @@ struct Operand {
   int64_t offset = 0;
   /// For an output, a bit for each input operand whose buffer could be the same as this one's.
   uint32_t may_overwrite = 0;
+  /// False where the kernel is known to touch nothing past the last element.
+  bool reads_ahead = true;
 };
 
 struct Step {

@@ -52,7 +52,7 @@ def test_variables_start_from_their_initial_values(tmp_path, models):
     np.testing.assert_equal(step_bundle(model, frames, tmp_path), [*map(stream.step, frames)])
 
 
-@pytest.mark.parametrize("name", FLOAT)
+@pytest.mark.parametrize("name", REAL)
 def test_scratch_is_near_the_peak_of_live_tensors(name):
     summary = runnel.load(REAL[name].model, **REAL[name].options).stream().summary()
     assert summary.scratch_bytes <= 1.1 * max(layer.live_bytes for layer in summary.layers)

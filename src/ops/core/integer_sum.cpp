@@ -140,8 +140,13 @@ struct IntegerSum final : Op {
     std::tie(placed.reduction, placed.low, placed.high) =
         std::tie(params.reduction, params.low, params.high);
     placed.shared_by_lanes[IntegerProductParams::b] = false;
-    lowering.emit(placed, {layout.views.begin(), layout.views.end()}, output).macs =
-        weights ? element_count(shape) * count_over(a.shape(), axis_range(rank, a.rank())) : 0;
+    Step& step = lowering.emit(placed, {layout.views.begin(), layout.views.end()}, output);
+    const int64_t terms = count_over(a.shape(), axis_range(rank, a.rank()));
+    step.macs = weights ? element_count(shape) * terms : 0;
+    const int64_t terms_read =
+        count_over(layout.shape, layout.depth_axes) * lowering.geometry().byte_group;
+    step.operands[IntegerProductParams::a].reads_ahead = !is_outer || terms_read != terms;
+    step.operands[IntegerProductParams::output].reads_ahead = false;
   }
 
   IntegerProductParams params;
