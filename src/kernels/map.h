@@ -85,12 +85,13 @@ void gather_block(Vector<Isa>* to, int count, Type type, const BlockPlace& place
     if (type != Type::f32 && place.lane_stride == bytes_of(type)) {
       to[i] = convert<Vector<Isa>>(
           type == Type::i32 ? load_ints<Isa>(from)
-                            : load_narrow<Isa>(type == Type::i8 ? type : Type::u8, from));
+                            : load_narrow<Isa>(type == Type::boolean ? Type::u8 : type, from));
       continue;
     }
     switch (type) {
       case Type::f32: to[i] = load_as_float<Isa, float>(from, place.lane_stride, width); break;
       case Type::i32: to[i] = load_as_float<Isa, int32_t>(from, place.lane_stride, width); break;
+      case Type::i16: to[i] = load_as_float<Isa, int16_t>(from, place.lane_stride, width); break;
       case Type::i8: to[i] = load_as_float<Isa, int8_t>(from, place.lane_stride, width); break;
       default: to[i] = load_as_float<Isa, uint8_t>(from, place.lane_stride, width); break;
     }

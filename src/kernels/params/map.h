@@ -36,7 +36,7 @@ struct MapParams {
 
   int instruction_count = 0;
   Instruction instructions[max_instructions] = {};
-  /// f32, i32, i8, u8 or boolean.
+  /// f32, i32, i16, i8, u8 or boolean.
   Type types[max_operands] = {Type::f32, Type::f32, Type::f32, Type::f32, Type::f32, Type::f32};
   /// These three have strides in bytes. The output is contiguous along `lanes`.
   Loop<max_operands> lanes;

@@ -129,8 +129,8 @@ bool runs_on_floats(const Node& node) {
   using enum DataType;
   if (const auto* cast = node.as<Cast>()) {
     const DataType from = node.inputs[0].type();
-    if (from == float32) return is(cast->type, {boolean, int8, uint8, int32});
-    return is(cast->type, {float32, boolean}) && is(from, {boolean, int8, uint8, int32});
+    if (from == float32) return is(cast->type, {boolean, int8, uint8, int16, int32});
+    return is(cast->type, {float32, boolean}) && is(from, {boolean, int8, uint8, int16, int32});
   }
   const auto* map = node.as<Map>();
   if (map == nullptr || map->function == Function::remainder || map->function == Function::modulo)
