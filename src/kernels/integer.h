@@ -128,7 +128,7 @@ RUNNEL_INLINE void store_narrow(Type type, Byte* to, IntVector<Isa> x, int count
 template <class Isa>
 RUNNEL_INLINE IntVector<Isa> add_small_product(IntVector<Isa> sums, IntVector<Isa> a,
                                                IntVector<Isa> b) {
-  if constexpr (lanes<Isa> == 1) {
+  if constexpr (Isa::geometry.byte_group == 1) {
     return sums + a * b;
   } else {
     using Short = typename Isa::Short;
@@ -137,7 +137,7 @@ RUNNEL_INLINE IntVector<Isa> add_small_product(IntVector<Isa> sums, IntVector<Is
 }
 template <class Isa>
 RUNNEL_INLINE IntVector<Isa> small_factor(IntVector<Isa> x) {
-  return lanes<Isa> == 1 ? x : x & 0xffff;
+  return Isa::geometry.byte_group == 1 ? x : x & 0xffff;
 }
 
 /// Each scalar counts as its value plus the geometry's byte_offset; the packer takes that back out.
@@ -164,7 +164,7 @@ struct Multiplier<Isa, int8_t> {
 
   RUNNEL_INLINE static Factor scalar(const int8_t* from) {
     if constexpr (group == 1) {
-      return split(*from);
+      return split(splat_int<Isa>(*from));
     } else if constexpr (offset == 0) {
       return split(splat_int<Isa>(read<int32_t>(from)));
     } else {
