@@ -91,8 +91,11 @@ def main() -> int:
         ratios.append((times[0] / times[1], times[1] / times[2]))
         columns = "".join(f"{each:10.2f}" for each in times)
         print(f"{layer!s:36}{columns}{ratios[-1][0]:12.2f}x{ratios[-1][1]:13.2f}x")
-    for name, summarise in [("geometric mean", geometric_mean), ("least", min)]:
-        over_peer, over_float = (summarise(column) for column in zip(*ratios, strict=True))
+    by_column = list(zip(*ratios, strict=True))
+    for name, (over_peer, over_float) in {
+        "geometric mean": [geometric_mean(column) for column in by_column],
+        "least": [min(column) for column in by_column],
+    }.items():
         print(f"{name:66}{over_peer:12.2f}x{over_float:13.2f}x")
     return 0
 
