@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "graph/fail.h"
 
@@ -23,6 +24,28 @@ std::string name_of(Value value) {
   if (!value.is_constant()) return fmt::format("%{}", value.id());
   const Digest& recipe = *value.node().recipe;
   return fmt::format("{}#{:016x}.{}", to_string(value.shape()), recipe.low, value.index());
+}
+
+/// Depth first, which keeps few values alive at once; iterative, since unrolled graphs are deep.
+template <class Enters>
+std::vector<Node*> post_order(const Values& roots, Enters enters) {
+  std::vector<Node*> order;
+  std::vector<std::pair<Node*, size_t>> path;
+  const auto enter = [&](Value value) {
+    if (value && enters(value.node())) path.emplace_back(&value.node(), 0);
+  };
+  for (const Value root : roots) {
+    for (enter(root); !path.empty();) {
+      auto& [node, next] = path.back();
+      if (next < node->inputs.size()) {
+        enter(node->inputs[next++]);
+      } else {
+        order.push_back(node);
+        path.pop_back();
+      }
+    }
+  }
+  return order;
 }
 
 }  // namespace
@@ -97,32 +120,17 @@ Node& Graph::add_node(std::shared_ptr<const Op> op, Values operands,
 }
 
 std::vector<Node*> Graph::live_nodes() const {
-  return nodes_behind(values_of(outputs),
-                      [](const Node& node) { return !node.op || node.recipe.has_value(); });
+  std::vector<uint8_t> seen(value_count_);
+  return post_order(values_of(outputs), [&](const Node& node) {
+    return node.op && !node.recipe && std::exchange(seen[node.first_id], 1) == 0;
+  });
 }
 
 std::vector<Node*> nodes_behind(const Values& roots, bool (*is_leaf)(const Node&)) {
-  // Depth first, which keeps few values alive at once; iterative, since unrolled graphs are deep.
-  std::vector<Node*> order;
+  // A set, since these are often a few nodes of a large graph.
   std::unordered_set<const Node*> seen;
-  std::vector<std::pair<Node*, size_t>> path;
-  const auto enter = [&](Value value) {
-    if (value && !is_leaf(value.node()) && seen.insert(&value.node()).second) {
-      path.emplace_back(&value.node(), 0);
-    }
-  };
-  for (const Value root : roots) {
-    for (enter(root); !path.empty();) {
-      auto& [node, next] = path.back();
-      if (next < node->inputs.size()) {
-        enter(node->inputs[next++]);
-      } else {
-        order.push_back(node);
-        path.pop_back();
-      }
-    }
-  }
-  return order;
+  return post_order(roots,
+                    [&](const Node& node) { return !is_leaf(node) && seen.insert(&node).second; });
 }
 
 std::vector<size_t> inputs_behind(Value value) {

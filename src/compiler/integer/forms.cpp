@@ -15,9 +15,6 @@ namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace): for the arithmetic on values.
 
-/// So many products of two bytes cannot overflow 32 bits, and their weights sum exactly in a float.
-constexpr int64_t max_terms = 1 << 15;
-
 /// What is known of weights from how they are computed.
 struct Traced {
   /// They broadcast to the weights' shape, with 0 for padding.

@@ -15,6 +15,9 @@ using ops::Quantisation;
 /// Bounds the recursion through views; real chains are a few nodes long.
 constexpr int max_depth = 24;
 
+/// So many products of two bytes cannot overflow 32 bits, and their weights sum exactly in a float.
+constexpr int64_t max_terms = 1 << 15;
+
 /// The depth of x's inputs. A concatenation counts for more the more ways it branches, so that a
 /// hostile nest of them cannot take exponential time.
 int deeper(Value x, int depth);

@@ -78,8 +78,11 @@ std::optional<Value> int32_product_of_bytes(Value x) {
       x.input(1).is_constant() ? centred_bytes(x.input(0)) : std::nullopt;
   if (!input) return {};
   const Value bytes = cast(x.input(1), DataType::int8);
-  const auto weights = integer_weights(dequantise(bytes, {}), depth_rank);
-  if (!weights || evaluate_integers(bytes) != evaluate_integers(x.input(1))) return {};
+  const Tensor weights = evaluate(x.input(1));
+  const bool fit = std::ranges::all_of(weights.values<int32_t>(), [](int32_t weight) {
+    return weight == static_cast<int8_t>(weight);
+  });
+  if (!fit || element_count(std::span(bytes.shape()).last(depth_rank)) > max_terms) return {};
   const Value start = -weight_sums(bytes, depth_rank) * input->zero_point;
   return integer_sum(input->bytes, bytes, depth_rank, Reduction::sum, start, {});
 }
@@ -149,7 +152,7 @@ std::optional<Value> product_of_bytes(Value x) {
 
 std::optional<Value> reduction_in_integers(Value x, const Request& request) {
   // More terms could overflow the shifted sum.
-  constexpr int64_t max_terms = 1 << 20;
+  constexpr int64_t max_reduced = 1 << 20;
   Value counts = filled(x.graph(), DataType::float64, {}, 1);
   Value reduced = x;
   if ((is_map(x, Function::divide) || is_map(x, Function::multiply)) && x.input(1).is_constant()) {
@@ -163,7 +166,7 @@ std::optional<Value> reduction_in_integers(Value x, const Request& request) {
   const std::optional<Integers> input = integers_behind(reduced.input(), !sums);
   const int64_t terms = reduced.input().size() / reduced.size();
   if (!input || input->form.type != DataType::int8 || request.form.type != DataType::int8 ||
-      (!sums && reduced != x) || terms > max_terms) {
+      (!sums && reduced != x) || terms > max_reduced) {
     return {};
   }
 

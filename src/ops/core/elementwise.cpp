@@ -46,7 +46,10 @@ void check_types(Function function, const Values& inputs) {
 std::optional<Value> shortcut(Function function, const Values& inputs) {
   const Value a = inputs[0];
   if (function == Function::identity) return a;
-  if (inputs.size() == 1 || (a.is_constant() && function != Function::select)) return {};
+  // Looking into a second constant could mean computing weights that are never needed.
+  if (inputs.size() == 1 ||
+      (a.is_constant() && function != Function::select && inputs[1].size() > 1))
+    return {};
   if (function == Function::multiply && a == inputs[1]) return map(Function::square, a);
   const std::optional<double> number = uniform_number(function == Function::select ? a : inputs[1]);
   if (!number) return {};

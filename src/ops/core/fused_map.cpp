@@ -7,6 +7,7 @@
 
 #include "ops/core/constant.h"
 #include "ops/core/elementwise.h"
+#include "ops/core/view.h"
 #include "ops/lowering.h"
 #include "plan/loops.h"
 
@@ -70,7 +71,9 @@ class ProgramCompiler {
       last_read_[slot] = last_reader_of(value);
       return Argument{From::temporary, slot};
     }
-    if (const auto number = uniform_number(value); number && !std::isnan(*number)) {
+    const bool repeats = value.size() == 1 || value.made_by<Broadcast>() != nullptr;
+    if (const auto number = repeats ? uniform_number(value) : std::nullopt;
+        number && !std::isnan(*number)) {
       return Argument{From::number, 0, static_cast<float>(*number)};
     }
     const auto position = std::ranges::find(program_.inputs, value) - program_.inputs.begin();
