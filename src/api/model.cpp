@@ -108,12 +108,13 @@ std::map<std::string, std::string> Model::likely_state() const {
   return runnel::likely_state(inputs(), outputs());
 }
 
-Tensors Model::run(const Tensors& tensors) const {
-  for (const auto& [name, tensor] : tensors) find_named(inputs(), name, "input");
+Tensors Model::run(const Tensors& inputs) const {
+  const std::vector<TensorInfo>& expected = impl_->model.inputs();
+  for (const auto& [name, tensor] : inputs) find_named(expected, name, "input");
   std::vector<TensorView> views;
-  for (const TensorInfo& input : inputs()) {
-    const auto found = tensors.find(input.name);
-    if (found == tensors.end()) fail("input \"{}\" is missing", input.name);
+  for (const TensorInfo& input : expected) {
+    const auto found = inputs.find(input.name);
+    if (found == inputs.end()) fail("input \"{}\" is missing", input.name);
     views.push_back(found->second.view());
   }
   const Results results = run_views(views);
@@ -123,12 +124,13 @@ Tensors Model::run(const Tensors& tensors) const {
   return named;
 }
 
-Results Model::run_views(std::span<const TensorView> views) const {
-  if (views.size() != inputs().size())
-    fail("the model has {} inputs, not {}", inputs().size(), views.size());
-  for (size_t i = 0; i < views.size(); ++i) check_input(inputs()[i], views[i]);
-  Results results(impl_->plans.pool_for(views));
-  results.pool_->fill(*results.execution_, views);
+Results Model::run_views(std::span<const TensorView> inputs) const {
+  const std::vector<TensorInfo>& expected = impl_->model.inputs();
+  if (inputs.size() != expected.size())
+    fail("the model has {} inputs, not {}", expected.size(), inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) check_input(expected[i], inputs[i]);
+  Results results(impl_->plans.pool_for(inputs));
+  results.pool_->fill(*results.execution_, inputs);
   const Status status = results.execution_->run();
   if (status != Status::ok) {
     const Origin& origin = *results.execution_->failed_step().origin;

@@ -107,7 +107,7 @@ void store_block_as_integers(const Vector<Isa>* from, int count, Type type,
     const int width = i + 1 < count ? place.width : place.last_width;
     const Vector<Isa> zero = splat<Isa>(0);
     const Vector<Isa> x = type == Type::boolean ? (from[i] == zero ? zero : splat<Isa>(1))
-                          : from[i] == from[i]  ? clamp<Isa>(from[i], -0x1p31f, below_2_to_31)
+                          : is_number(from[i])  ? clamp<Isa>(from[i], -0x1p31f, below_2_to_31)
                                                 : zero;
     const auto integers = convert<IntVector<Isa>>(x);
     store_narrow<Isa>(type, to, integers, width);

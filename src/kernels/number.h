@@ -37,7 +37,7 @@ inline double widen(Half half) {
 inline Half to_half(double value) {
   const auto sign = static_cast<uint16_t>(reinterpret<uint64_t>(value) >> 48 & 0x8000);
   const double size = __builtin_fabs(value);
-  if (!(size < 65520)) return {static_cast<uint16_t>(sign | (size == size ? 0x7c00 : 0x7e00))};
+  if (!(size < 65520)) return {static_cast<uint16_t>(sign | (is_number(size) ? 0x7c00 : 0x7e00))};
   int exponent = static_cast<int>(reinterpret<uint64_t>(size) >> 52) - 1023;
   if (exponent < -14) exponent = -14;
   const auto to_units = reinterpret<double>(static_cast<uint64_t>(1023 + 10 - exponent) << 52);
@@ -51,7 +51,7 @@ inline uint64_t to_integer_bits(double value, bool is_unsigned) {
   if (value >= 0x1p63) {
     return !is_unsigned ? INT64_MAX : value < 0x1p64 ? static_cast<uint64_t>(value) : UINT64_MAX;
   }
-  return value >= -0x1p63 ? static_cast<int64_t>(value) : value == value ? INT64_MIN : 0;
+  return value >= -0x1p63 ? static_cast<int64_t>(value) : is_number(value) ? INT64_MIN : 0;
 }
 
 /// Calls body(T{}) with the C++ type that stores `type`.
@@ -126,8 +126,8 @@ RUNNEL_INLINE Wide combine_numbers(Reduction reduction, Wide a, Wide b) {
   switch (reduction) {
     case Reduction::sum: return static_cast<Wide>(wrapping(a) + wrapping(b));
     case Reduction::product: return static_cast<Wide>(wrapping(a) * wrapping(b));
-    case Reduction::max: return a > b || a != a ? a : b;
-    default: return a < b || a != a ? a : b;
+    case Reduction::max: return a > b || !is_number(a) ? a : b;
+    default: return a < b || !is_number(a) ? a : b;
   }
 }
 

@@ -45,6 +45,12 @@ RUNNEL_INLINE constexpr T lesser(T a, T b) {
   return b < a ? b : a;
 }
 
+/// Of a scalar, or of each lane.
+template <class T>
+RUNNEL_INLINE auto is_number(T x) {
+  return x == x;  // NOLINT(misc-redundant-expression): only NaN differs from itself.
+}
+
 RUNNEL_INLINE constexpr Index divide_up(Index value, Index divisor) {
   return (value + divisor - 1) / divisor;
 }

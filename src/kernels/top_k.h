@@ -35,7 +35,7 @@ class Ranking {
   }
 
   bool beats(Index first, Index second) const {
-    const auto exceeds = [](auto a, auto b) { return a > b || (a != a && b == b); };
+    const auto exceeds = [](auto a, auto b) { return a > b || (!is_number(a) && is_number(b)); };
     const auto a = widen(element(first));
     const auto b = widen(element(second));
     return exceeds(a, b) ? p_.largest : exceeds(b, a) ? !p_.largest : first < second;

@@ -105,8 +105,8 @@ template <class Isa, Reduction Kind>
 RUNNEL_INLINE Vector<Isa> combine(Vector<Isa> a, Vector<Isa> b) {
   if constexpr (Kind == Reduction::sum) return a + b;
   if constexpr (Kind == Reduction::product) return a * b;
-  if constexpr (Kind == Reduction::max) return a == a ? Isa::max(a, b) : a;
-  if constexpr (Kind == Reduction::min) return a == a ? Isa::min(a, b) : a;
+  if constexpr (Kind == Reduction::max) return is_number(a) ? Isa::max(a, b) : a;
+  if constexpr (Kind == Reduction::min) return is_number(a) ? Isa::min(a, b) : a;
 }
 
 template <int Distance, class Float, int... Lane>

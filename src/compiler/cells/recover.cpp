@@ -96,8 +96,9 @@ class ChainFinder {
       if (auto reading = read_step(step, term.input)) readings.push_back(std::move(*reading));
     }
     // State comes straight from outside, where a signal has usually been through other layers.
-    std::ranges::stable_partition(
+    const auto outside = std::ranges::find_if(
         readings, [](const Reading& reading) { return !reading.hidden.source.node().op; });
+    if (outside != readings.end()) std::iter_swap(readings.begin(), outside);
     return readings;
   }
 

@@ -6,6 +6,7 @@
 #include "engine/dispatch.h"
 #include "engine/execution.h"
 #include "graph/fail.h"
+#include "ops/core/elementwise.h"
 #include "ops/core/view.h"
 #include "ops/lowering.h"
 #include "plan/placement.h"
@@ -27,6 +28,9 @@ bool is_ready(Value value) {
 Tensor compute(Value constant) {
   if (constant.made_by<Reshape>() != nullptr) {
     return evaluate(constant.input()).reshaped(constant.shape());
+  }
+  if (constant.made_by<Cast>() != nullptr && constant.size() <= max_inspected) {
+    return evaluate(constant.input()).cast(constant.type());
   }
   Tensor result = Tensor::uninitialised(constant.type(), constant.shape());
   const auto plan = std::make_shared<Plan>();

@@ -121,8 +121,9 @@ Axes elementwise_order(Lowering& lowering, const Values& inputs, Value result) {
       order = view.memory_order();
     }
   }
-  std::ranges::stable_partition(order, [&](int axis) { return result.dim(axis) == 1; });
-  return order;
+  Axes long_axes = order;
+  std::erase_if(long_axes, [&](int axis) { return result.dim(axis) == 1; });
+  return moved_last(order, long_axes);
 }
 
 bool runs_on_floats(const Node& node) {

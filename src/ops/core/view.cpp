@@ -91,6 +91,9 @@ Value reshape(Value x, Shape shape) {
   }
   if (x.made_by<Reshape>() != nullptr) x = x.input();
   if (shape == x.shape()) return x;
+  // Every number in an expression comes through here, so this case makes no node of its own.
+  if (x.size() == 1 && x.is_constant() && !x.node().op)
+    return x.graph().add_constant(evaluate(x).reshaped(std::move(shape)));
   if (x.made_by<Broadcast>() != nullptr) {
     if (const auto unrepeated = reshape_repeated(x.input().shape(), x.shape(), shape)) {
       return broadcast(reshape(x.input(), *unrepeated), std::move(shape));
