@@ -22,8 +22,8 @@ bool can_join(Value value, const std::vector<Node*>& group, const UseCounts& use
 }  // namespace
 
 void fuse_maps(Graph& graph) {
-  const UseCounts uses(graph);
   const std::vector<Node*> nodes = graph.live_nodes();
+  const UseCounts uses(graph, nodes);
   // Depth-first order passes most results straight to the next instruction.
   std::vector<int> position(graph.value_count());
   for (int i = 0; i < std::ssize(nodes); ++i) position[nodes[i]->first_id] = i;

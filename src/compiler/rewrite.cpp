@@ -12,8 +12,9 @@ class Mapping {
   Value operator()(Value old) const { return old && values_[old.id()] ? values_[old.id()] : old; }
   void set(Value old, Value value) { values_[old.id()] = value; }
 
-  Values inputs_of(const Node& node) const {
-    Values inputs(node.inputs.size());
+  /// Fills and returns `inputs`, which a caller keeps from node to node.
+  const Values& map_inputs(const Node& node, Values& inputs) const {
+    inputs.resize(node.inputs.size());
     std::ranges::transform(node.inputs, inputs.begin(), std::cref(*this));
     return inputs;
   }
@@ -32,8 +33,9 @@ Values rebuilt(Node& node, const Values& inputs) {
 
 }  // namespace
 
-UseCounts::UseCounts(const Graph& graph) : counts_(graph.value_count()) {
-  for (const Node* node : graph.live_nodes()) {
+UseCounts::UseCounts(const Graph& graph, const std::vector<Node*>& live)
+    : counts_(graph.value_count()) {
+  for (const Node* node : live) {
     for (const Value input : node->inputs) {
       if (input) ++counts_[input.id()];
     }
@@ -52,12 +54,15 @@ void UseCounts::inherit(Value replacement, Value replaced) {
 }
 
 void rewrite(Graph& graph, const Rule& rule) {
-  UseCounts uses(graph);
+  const std::vector<Node*> nodes = graph.live_nodes();
+  UseCounts uses(graph, nodes);
   Mapping mapping(graph);
-  for (Node* node : graph.live_nodes()) {
+  Values inputs;
+  for (Node* node : nodes) {
     graph.origin = node->origin;
-    const Values inputs = mapping.inputs_of(*node);
+    mapping.map_inputs(*node, inputs);
     const std::optional<Value> ruled = rule(*node, inputs, uses);
+    if (!ruled && inputs == node->inputs) continue;
     Values results = ruled && node->outputs.size() == 1 ? Values{*ruled} : rebuilt(*node, inputs);
     if (ruled) results[0] = *ruled;
     for (int i = 0; i < std::ssize(results); ++i) {
@@ -72,6 +77,7 @@ Values replace(Graph& graph, const Replacements& replacements) {
   enum class Mark : uint8_t { unseen, on_path, done };
   std::vector<Mark> marks(graph.value_count());
   Mapping mapping(graph);
+  Values inputs;
   // Each value on the path, and how many of the values that it needs have been visited.
   std::vector<std::pair<Value, size_t>> path;
   for (const NamedValue& output : graph.outputs) {
@@ -96,9 +102,10 @@ Values replace(Graph& graph, const Replacements& replacements) {
         }
         if (next) path.emplace_back(next, 0);
       } else {
-        mapping.set(value, is_replaced ? mapping(replacement->second)
-                                       : rebuilt(value.node(),
-                                                 mapping.inputs_of(value.node()))[value.index()]);
+        mapping.set(value, is_replaced
+                               ? mapping(replacement->second)
+                               : rebuilt(value.node(),
+                                         mapping.map_inputs(value.node(), inputs))[value.index()]);
         marks[value.id()] = Mark::done;
       }
     }

@@ -14,7 +14,7 @@ namespace runnel {
 /// How many live nodes and graph outputs read each value.
 class UseCounts {
  public:
-  explicit UseCounts(const Graph& graph);
+  UseCounts(const Graph& graph, const std::vector<Node*>& live);
   int of(Value value) const;
   /// True too of a value that was built after the count.
   bool is_exclusive(Value value) const { return of(value) <= 1; }

@@ -2,8 +2,8 @@
 #ifndef RUNNEL_KERNELS_COPY_H
 #define RUNNEL_KERNELS_COPY_H
 
+#include "integer.h"
 #include "params/movement.h"
-#include "vector.h"
 
 namespace runnel::kernels {
 namespace {
@@ -34,8 +34,9 @@ RUNNEL_INLINE void zip_rounds(Vector<Isa> (&vectors)[Count], int rounds) {
   }
 }
 
-template <class Isa, class Params>
-RUNNEL_INLINE void transpose_words(const Params& p, const CopyCursor& start) {
+/// Bytes are widened to words for the shuffles.
+template <class Isa, bool OfBytes, class Params>
+RUNNEL_INLINE void transpose_plane(const Params& p, const CopyCursor& start) {
   constexpr int side = lanes<Isa>;
   const Index source_stride = p.columns.stride[CopyParams::source];
   const Index target_stride = p.rows.stride[CopyParams::target];
@@ -48,15 +49,16 @@ RUNNEL_INLINE void transpose_words(const Params& p, const CopyCursor& start) {
       const Byte* from = at[CopyParams::source];
       RUNNEL_UNROLL
       for (int i = 0; i < side; ++i) {
-        square[i] = load<Isa>(from);
+        square[i] = OfBytes ? reinterpret<Vector<Isa>>(widen_bytes<Isa>(from)) : load<Isa>(from);
         if (i + 1 < width) from += source_stride;
       }
       zip_rounds<Isa>(square, __builtin_ctz(side));
       Byte* to = at[CopyParams::target];
       RUNNEL_UNROLL
       for (int i = 0; i < side; ++i) {
-        if (i < height)
-          Isa::store_first(reinterpret_cast<float*>(to + i * target_stride), square[i], width);
+        if (i >= height) continue;
+        store_narrow<Isa>(OfBytes ? Type::i8 : Type::i32, to + i * target_stride,
+                          reinterpret<IntVector<Isa>>(square[i]), width);
       }
     }
   }
@@ -119,8 +121,10 @@ RUNNEL_INLINE void copy_plane(const Params& p, const CopyCursor& at) {
   }
   if constexpr (lanes<Isa> > 1) {
     const Index useful = lesser<Index>(lanes<Isa>, count) * lesser<Index>(lanes<Isa>, p.rows.size);
-    if (words && p.rows.stride[CopyParams::source] == 4 && useful >= least_transposed) {
-      return transpose_words<Isa>(p, at);
+    if (adjacent_target && p.rows.stride[CopyParams::source] == p.element_bytes &&
+        useful >= least_transposed) {
+      if (p.element_bytes == 4) return transpose_plane<Isa, false>(p, at);
+      if (p.element_bytes == 1) return transpose_plane<Isa, true>(p, at);
     }
   }
   switch (p.element_bytes) {

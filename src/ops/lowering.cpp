@@ -267,11 +267,6 @@ void Lowering::copy(const View& from, const View& to) {
   const bool transposes =
       params.columns.stride[kernels::CopyParams::source] != params.element_bytes;
   params.rows = take_loop(loops, transposes && adjacent != loops.end() ? adjacent : loops.begin());
-  // Only words are transposed as vectors. Other elements move singly, along the longer side.
-  const bool moves_singly = transposes && params.element_bytes != word_bytes &&
-                            params.columns.stride[kernels::CopyParams::source] != 0;
-  if (moves_singly && params.rows.size > params.columns.size)
-    std::swap(params.rows, params.columns);
   assign(params.outer, loops);
   emit(params, {from, to}, to);
 }

@@ -31,7 +31,7 @@ struct Chain {
 
 class ChainFinder {
  public:
-  ChainFinder(const Graph& graph, const std::vector<Node*>& nodes) : uses_(graph) {
+  ChainFinder(const Graph& graph, const std::vector<Node*>& nodes) : uses_(graph, nodes) {
     for (Node* node : nodes) {
       if (const auto hold = hold_form(node->output())) holders_[hold->taken.id()] = node->output();
     }

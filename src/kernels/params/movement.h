@@ -10,7 +10,7 @@ struct CopyParams {
   enum Operand { source, target, operand_count };
 
   int element_bytes = 4;
-  /// The target's innermost axis, unless elements move singly.
+  /// The target's innermost axis.
   Loop<2> columns;
   /// The source's innermost axis, when that is another one.
   Loop<2> rows;
