@@ -98,10 +98,11 @@ struct Node {
 
   Value output(int index = 0) { return {this, index}; }
   Values all_outputs();
+  /// Compares addresses, which one library keeps unique: unequal type_infos would compare names.
   template <class T>
   const T* as() const {
     const auto* base = op.get();
-    return base && typeid(*base) == typeid(T) ? static_cast<const T*>(base) : nullptr;
+    return base && &typeid(*base) == &typeid(T) ? static_cast<const T*>(base) : nullptr;
   }
 };
 
