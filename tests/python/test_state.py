@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -179,3 +180,15 @@ def test_a_profile_covers_each_layer_and_leaves_the_state():
     assert summary.state_bytes >= 2 * STEP.hidden * 4
     with pytest.raises(runnel.Error, match="steps"):
         stream.profile(0)
+
+
+@pytest.mark.usefixtures("each_isa")
+def test_state_saved_in_format_1_still_opens():
+    """A dilated convolution into a GRU, saved after 25 frames. Never write these files again."""
+    data = Path(__file__).parents[1] / "data"
+    model = (data / "stream_v1.onnx").read_bytes()
+    signal = np.sin(np.arange(80, dtype=np.float32)).reshape(1, 2, 40)
+    stream = runnel.load(model, stream_axis={"x": 2}).stream()
+    stream.restore((data / "stream_v1.state").read_bytes())
+    rest = [stream.step({"x": signal[..., time : time + 1]})["y"] for time in range(25, 40)]
+    assert_matches({"y": np.concatenate(rest)}, {"y": reference(model, {"x": signal})["y"][25:]})
