@@ -159,6 +159,7 @@ def test_exported_layers_keep_no_gate_outside_the_kernel(models):
         kernels = Counter(layer.kernel for layer in layers)
         assert 1 <= kernels["recurrent"] <= 4, case.name
         assert kernels["map"] <= 6, case.name
+        assert "hidden_1" not in case.name or kernels == {"recurrent": 1}, case.name
 
 
 @pytest.mark.parametrize("as_products", [False, True])

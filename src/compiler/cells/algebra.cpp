@@ -75,8 +75,15 @@ bool add_affine(Affine& sum, const std::optional<Piece>& found, double scale, in
     return add_affine(sum, operand_of(piece, 0), scale, budget) &&
            add_affine(sum, operand_of(piece, 1), scale * *sign, budget);
   }
-  if (const auto factor = scale_of(piece.source))
-    return add_affine(sum, operand_of(piece, 0), scale * *factor, budget);
+  if (const auto factor = scale_of(piece.source)) {
+    // A gate times a bias that happens to be one number stays whole, as any other such product
+    // does.
+    Affine scaled = sum;
+    if (add_affine(scaled, operand_of(piece, 0), scale * *factor, budget)) {
+      sum = std::move(scaled);
+      return true;
+    }
+  }
   if (const auto terms = product_terms(piece, scale)) {
     sum.terms.insert(sum.terms.end(), terms->begin(), terms->end());
     return true;
