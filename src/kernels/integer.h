@@ -98,11 +98,21 @@ RUNNEL_INLINE IntVector<Isa> widen_bytes(const void* from) {
   }
 }
 
+/// An int16 for each lane, at any even address.
+template <class Isa>
+struct Halves {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops a dependent size from an alias.
+  typedef int16_t Type __attribute__((vector_size(2 * lanes<Isa>), aligned(2), may_alias));
+};
+
 /// i8, u8 or i16.
 template <class Isa>
 RUNNEL_INLINE IntVector<Isa> load_narrow(Type type, const Byte* from) {
   if (type == Type::i8) return widen_bytes<Isa>(from);
   if (type == Type::u8) return widen_bytes<Isa>(from) & 255;
+  if constexpr (lanes<Isa> >= 8) {
+    return convert<IntVector<Isa>>(*reinterpret_cast<const typename Halves<Isa>::Type*>(from));
+  }
   int32_t each[lanes<Isa>];
   for (int i = 0; i < lanes<Isa>; ++i) each[i] = read_aligned<int16_t>(from + 2 * i);
   return load_ints<Isa>(each);
@@ -114,6 +124,11 @@ RUNNEL_INLINE void store_narrow(Type type, Byte* to, IntVector<Isa> x, int count
   if (type == Type::i32) {
     Isa::store_first(reinterpret_cast<float*>(to), reinterpret<Vector<Isa>>(x), count);
   } else if (type == Type::i16) {
+    if constexpr (lanes<Isa> >= 8) {
+      using Narrow = typename Halves<Isa>::Type;
+      if (count == lanes<Isa>)
+        return static_cast<void>(*reinterpret_cast<Narrow*>(to) = convert<Narrow>(x));
+    }
     int32_t each[lanes<Isa>];
     write(each, x);
     for (int i = 0; i < count; ++i) write_aligned(to + 2 * i, static_cast<int16_t>(each[i]));
