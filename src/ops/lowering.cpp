@@ -232,7 +232,7 @@ std::optional<int> Lowering::wanted_axis(Value value, int depth) const {
   Node& user = *uses->second.front().node;
   if (const auto axis = axis_that_suits(user, geometry().lanes)) return axis;
   const bool keeps_axes = keeps_layout(user);
-  if (!keeps_axes && dynamic_cast<const ops::ViewOp*>(user.op.get()) == nullptr) return {};
+  if (!keeps_axes && ops::as_view(user) == nullptr) return {};
   const std::optional<int> axis = wanted_axis(user.output(), depth + 1);
   return !axis || keeps_axes ? axis : axis_behind(user.output(), *axis);
 }

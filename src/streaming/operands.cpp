@@ -111,9 +111,8 @@ class FrameOperands {
 
 /// Cheap enough to repeat at every step on a head that is not constant.
 bool is_light(const Node& node) {
-  return dynamic_cast<const ops::ViewOp*>(node.op.get()) != nullptr ||
-         node.as<ops::Concat>() != nullptr || node.as<ops::Map>() != nullptr ||
-         node.as<ops::Cast>() != nullptr;
+  return ops::as_view(node) != nullptr || node.as<ops::Concat>() != nullptr ||
+         node.as<ops::Map>() != nullptr || node.as<ops::Cast>() != nullptr;
 }
 
 }  // namespace

@@ -73,7 +73,7 @@ Piece resolved(Piece piece) {
   if (piece.rows == 1) piece.row_stride = 0;
   for (std::optional<Piece> next = piece; next && !(piece = *next).source.is_constant();) {
     const Value source = piece.source;
-    const auto* view = dynamic_cast<const ops::ViewOp*>(source.node().op.get());
+    const auto* view = ops::as_view(source.node());
     if (source.made_by<ops::Reshape>() != nullptr) {
       next->source = source.input();
     } else if (view != nullptr) {

@@ -73,7 +73,7 @@ int deeper(Value x, int depth) {
   return depth + (branches <= 1 ? 1 : 2 + static_cast<int>(std::bit_width(branches)));
 }
 
-bool is_view(Value value) { return dynamic_cast<const ViewOp*>(value.node().op.get()) != nullptr; }
+bool is_view(Value value) { return as_view(value.node()) != nullptr; }
 
 Value reapplied(Value value, Value input) { return value.node().op->apply({input})[0]; }
 

@@ -57,8 +57,7 @@ std::optional<Value> move_integers(const Node& node, const Values& inputs) {
     const int32_t zero = inputs[1].made_by<Dequantise>()->quantisation.zero_point;
     return reapplied(inputs[1], select(inputs[0], integers, scalar_like(integers, zero)));
   }
-  if (dynamic_cast<const ViewOp*>(node.op.get()) == nullptr && node.as<Concat>() == nullptr)
-    return {};
+  if (as_view(node) == nullptr && node.as<Concat>() == nullptr) return {};
   const std::optional<Integers> integers = integers_behind(node.op->apply(inputs)[0]);
   if (!integers) return {};
   return dequantise(integers->values, integers->form);

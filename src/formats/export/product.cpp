@@ -61,7 +61,7 @@ std::optional<Convolution> find_convolution(Value a, Value weights, int space) {
 
   std::vector<const ViewOp*> views;
   for (Value x = a; views.size() < max_views;) {
-    const auto* view = dynamic_cast<const ViewOp*>(x.node().op.get());
+    const auto* view = as_view(x.node());
     if (view == nullptr) break;
     views.insert(views.begin(), view);
     x = x.input();

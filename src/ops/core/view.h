@@ -43,6 +43,11 @@ struct ViewOp : Op {
   virtual std::optional<View> view_of(View input) const = 0;
 };
 
+/// Null unless the node is a view.
+inline const ViewOp* as_view(const Node& node) {
+  return dynamic_cast<const ViewOp*>(node.op.get());
+}
+
 struct Reshape final : ViewOp {
   explicit Reshape(Shape target) : shape(std::move(target)) {}
   std::string describe() const override;
