@@ -26,11 +26,16 @@ struct Rescaling {
 Value integer_sum(Value a, Value weights, int depth_rank, kernels::Reduction reduction, Value start,
                   const std::optional<Rescaling>& rescaling);
 
+/// Its inputs are `a`, the weights, `start`, and others that broadcast to the result.
+bool is_integer_sum(const Node& node);
+
 /// The sum of each channel's int8 weights, as int32, without the summed axes.
 Value weight_sums(Value weights, int depth_rank);
 
 /// `params` without its loops. For a look-up, b is the table.
 Value integer_map(const kernels::IntegerMapParams& params, Value a, Value b = {});
+/// How many of an integer map's inputs it reads element by element; 0 for any other node.
+size_t integer_map_operands(const Node& node);
 
 /// `params` without its loops. `powers` is its table, of uint32.
 Value integer_softmax(const kernels::IntegerSoftmaxParams& params, Value x, int axis, Value powers);

@@ -94,6 +94,12 @@ Value integer_map(const IntegerMapParams& params, Value a, Value b) {
   return IntegerMap(params).apply({a, b})[0];
 }
 
+size_t integer_map_operands(const Node& node) {
+  const auto* op = node.as<IntegerMap>();
+  if (op == nullptr) return 0;
+  return op->reads_b_by_element(node.inputs) ? 2 : 1;
+}
+
 Value integer_softmax(const IntegerSoftmaxParams& params, Value x, int axis, Value powers) {
   return IntegerSoftmax(params, axis).apply({x, powers})[0];
 }

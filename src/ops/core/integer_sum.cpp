@@ -44,7 +44,11 @@ struct IntegerSum final : Op {
                        params.low, params.high, params.rounds_once);
   }
   Values apply(const Values& inputs) const override {
-    return {emit(*this, inputs, params.rescales ? DataType::int8 : DataType::int32, shape)};
+    Shape result =
+        inputs[1] ? broadcast_shapes(inputs[0].shape(), inputs[1].shape()) : inputs[0].shape();
+    result.resize(shape.size());
+    return {emit(IntegerSum(params, result), inputs,
+                 params.rescales ? DataType::int8 : DataType::int32, result)};
   }
 
   /// The weights' own longest axis, else the longest that they share with the input.
@@ -154,6 +158,8 @@ struct IntegerSum final : Op {
 };
 
 }  // namespace
+
+bool is_integer_sum(const Node& node) { return node.as<IntegerSum>() != nullptr; }
 
 Value weight_sums(Value weights, int depth_rank) {
   // Floats are vectorised, and hold these sums exactly.
