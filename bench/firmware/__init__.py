@@ -1,0 +1,1 @@
+"""Instruction counts and memory on the emulated Cortex-M boards."""
