@@ -25,6 +25,7 @@ bool holds(Value condition) { return ops::evaluate_integers(condition)[0] != 0; 
 RuntimeBody::RuntimeBody(const Scope& owner, const SourceGraph& source)
     : owner_(owner), frame_{graph_.get(), &owner.frame()}, scope_(owner.shared(), frame_, source) {
   graph_->origin = owner.graph().origin;
+  graph_->budget = owner.graph().budget;
 }
 
 Value RuntimeBody::add_varying(DataType type, Shape shape) {

@@ -55,7 +55,7 @@ std::unique_ptr<Graph> specialise(const SourceGraph& source,
     const TensorInfo& input = source.inputs[index];
     const InputBinding& binding = bindings.at(index);
     if (binding.value) {
-      scope.bind(input.name, graph->add_constant(*binding.value));
+      scope.bind(input.name, graph->add_constant(Weights(*binding.value)));
       continue;
     }
     scope.bind(input.name, graph->add_input(input.name, input.type, binding.shape));

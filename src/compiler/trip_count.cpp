@@ -28,6 +28,7 @@ std::vector<size_t> deciding_outputs(const Graph& body, const Values& carried) {
 std::shared_ptr<Graph> counting_body(const Graph& body, const std::vector<size_t>& deciding) {
   auto counter = std::make_shared<Graph>();
   counter->origin = body.origin;
+  counter->budget = body.budget;
   std::unordered_map<int, Value> copies;
   Values roots;
   for (size_t index : deciding) {

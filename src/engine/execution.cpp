@@ -1,5 +1,6 @@
 #include "engine/execution.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 
@@ -69,7 +70,7 @@ Status Execution::run_steps(AfterStep after_step) noexcept {
       failed_ = i;
       return static_cast<Status>(outcome);
     }
-    after_step(i++);
+    if (!after_step(i++)) break;
   }
   return Status::ok;
 }
@@ -86,7 +87,7 @@ void Execution::reset_state() noexcept {
 }
 
 Status Execution::run() noexcept {
-  return run_steps([](size_t) {});
+  return run_steps([](size_t) { return true; });
 }
 
 Status Execution::run_timed(std::span<double> seconds) noexcept {
@@ -99,7 +100,22 @@ Status Execution::run_timed(std::span<double> seconds) noexcept {
     const Clock::time_point end = Clock::now();
     seconds[step] += std::chrono::duration<double>(end - start - reading).count();
     start = end;
+    return true;
   });
+}
+
+Status Execution::run_within(int64_t& allowance) {
+  constexpr int64_t operations_per_call = 8;
+  std::vector<int64_t> costs;
+  for (const Step& step : plan_->steps) {
+    costs.push_back(operations_per_call +
+                    std::max({step.macs, step.reduced, element_count(step.result.shape)}));
+    if (costs.back() > allowance) {
+      allowance = -1;
+      return Status::ok;
+    }
+  }
+  return run_steps([&](size_t step) { return (allowance -= costs[step]) >= 0; });
 }
 
 }  // namespace runnel

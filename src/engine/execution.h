@@ -24,6 +24,9 @@ class Execution {
   Status run() noexcept;
   /// Runs, adding each step's time to its entry of `seconds`.
   Status run_timed(std::span<double> seconds) noexcept;
+  /// Runs, and takes a rough count of its operations from `allowance`. Where that would be spent,
+  /// it stops early and leaves it negative.
+  Status run_within(int64_t& allowance);
   /// The step that made the last run fail.
   const Step& failed_step() const noexcept { return plan_->steps[failed_]; }
 

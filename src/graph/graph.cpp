@@ -6,13 +6,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "graph/fail.h"
-
 namespace runnel {
 namespace {
-
-/// Far past any real model, and about 2 GB of memory.
-constexpr size_t max_nodes = 4'000'000;
 
 template <class T>
 void append_bytes(std::string& text, const T& value) {
@@ -62,9 +57,8 @@ Values Node::all_outputs() {
   return values;
 }
 
-Node& Graph::append(std::vector<TensorType> results) {
-  if (nodes_.size() >= max_nodes)
-    fail("the model needs more than the limit of {} nodes", max_nodes);
+Node& Graph::append(std::vector<TensorType> results, size_t operand_count) {
+  budget->spend_node(operand_count);
   for (const TensorType& result : results) element_count(result.shape);
   Node& node = nodes_.emplace_back();
   node.graph = this;
@@ -82,6 +76,16 @@ Value Graph::add_input(std::string name, DataType type, Shape shape) {
 }
 
 Value Graph::add_constant(const Weights& weights) {
+  budget->allow_for(weights);
+  return share_constant(weights);
+}
+
+Value Graph::add_constant(Tensor tensor) {
+  budget->spend_bytes(tensor.bytes().size());
+  return share_constant(Weights(std::move(tensor)));
+}
+
+Value Graph::share_constant(const Weights& weights) {
   std::string signature = "#";
   append_bytes(signature, weights.digest);
   append_bytes(signature, weights.tensor.type());
@@ -103,7 +107,7 @@ Node& Graph::add_node(std::shared_ptr<const Op> op, Values operands,
   Node*& node = by_signature_[std::move(signature)];
   if (node != nullptr) return *node;
 
-  node = &append(std::move(results));
+  node = &append(std::move(results), operands.size());
   node->op = std::move(op);
   node->inputs = std::move(operands);
   if (std::ranges::all_of(node->inputs,

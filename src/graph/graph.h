@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "graph/budget.h"
 #include "graph/digest.h"
 #include "graph/shape.h"
 #include "runnel/tensor.h"
@@ -119,8 +120,12 @@ class Graph {
 
   /// Appends to `inputs`.
   Value add_input(std::string name, DataType type, Shape shape);
+  /// From the model's file: they add to the budget.
   Value add_constant(const Weights& weights);
-  Value add_constant(Tensor tensor) { return add_constant(Weights(std::move(tensor))); }
+  /// Made by the compiler: it is paid for.
+  Value add_constant(Tensor tensor);
+  /// One that another graph of this plan already holds.
+  Value share_constant(const Weights& weights);
   /// Checks nothing but sizes. Build through the functions in ops/core, which fold and simplify.
   Node& add_node(std::shared_ptr<const Op> op, Values operands, std::vector<TensorType> results);
 
@@ -133,9 +138,11 @@ class Graph {
   std::vector<NamedValue> outputs;
   /// Stamped on each new node.
   std::shared_ptr<const Origin> origin;
+  /// A body shares its owner's.
+  std::shared_ptr<Budget> budget = std::make_shared<Budget>();
 
  private:
-  Node& append(std::vector<TensorType> results);
+  Node& append(std::vector<TensorType> results, size_t operand_count = 0);
 
   std::deque<Node> nodes_;
   std::unordered_map<std::string, Node*> by_signature_;

@@ -4,12 +4,11 @@
 #include <numeric>
 
 #include "graph/fail.h"
+#include "graph/limits.h"
 
 namespace runnel {
 namespace {
 
-/// A model that needs more is not one that Runnel is for, or is hostile.
-constexpr size_t max_working_bytes = size_t{4} << 30;
 /// Past this many live blocks the oldest gets memory of its own, so placement takes linear time
 /// when an unrolled loop keeps every row until the end.
 constexpr size_t max_sharing_blocks = 256;
@@ -191,9 +190,9 @@ void place_buffers(Plan& plan) {
       size = std::max(size, buffer.offset + buffer.bytes + overread);
     }
   }
-  if (plan.io_bytes + plan.scratch_bytes > max_working_bytes) {
+  if (plan.io_bytes + plan.scratch_bytes > limits::working_bytes) {
     fail("the model needs {} bytes of working memory, past the limit of {}",
-         plan.io_bytes + plan.scratch_bytes, max_working_bytes);
+         plan.io_bytes + plan.scratch_bytes, limits::working_bytes);
   }
 }
 

@@ -65,6 +65,8 @@ struct Step {
   std::shared_ptr<const Origin> origin;
   TensorType result;
   int64_t macs = 0;
+  /// The elements that a reduction or a ranking reads.
+  int64_t reduced = 0;
 };
 
 /// A dense tensor in the io region.

@@ -32,13 +32,18 @@ Tensor compute(Value constant) {
   if (constant.made_by<Cast>() != nullptr && constant.size() <= max_inspected) {
     return evaluate(constant.input()).cast(constant.type());
   }
+  Budget& budget = *constant.graph().budget;
+  budget.spend_bytes(constant.size() * size_of(constant.type()));
   Tensor result = Tensor::uninitialised(constant.type(), constant.shape());
   const auto plan = std::make_shared<Plan>();
   plan->target = &host_target();
   plan->buffers.push_back({Region::io, result.bytes().size()});
   Lowering(*plan, nullptr).lower({constant}, {dense_view(0, result.type(), result.shape())});
   place_buffers(*plan);
-  const Status status = Execution(plan, result.bytes().data()).run();
+  budget.spend_bytes(plan->scratch_bytes);
+  int64_t left = budget.operations_left();
+  const Status status = Execution(plan, result.bytes().data()).run_within(left);
+  budget.spend_operations(budget.operations_left() - left);
   if (status != Status::ok) fail("{}", describe(status));
   return result;
 }
@@ -104,7 +109,7 @@ Value copy_constant(Value constant, Graph& graph) {
   Weights weights;
   weights.tensor = evaluate(constant);
   weights.digest = combine(*constant.node().recipe, {0, static_cast<uint64_t>(constant.index())});
-  return graph.add_constant(weights);
+  return graph.share_constant(weights);
 }
 
 }  // namespace runnel::ops

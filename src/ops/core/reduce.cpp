@@ -87,6 +87,7 @@ void Reduce::lower(Lowering& lowering, Node& node) const {
   for (const int axis : axes) shape.push_back(x.dim(axis));
   const Value summed_last = reshape(transpose(x, moved_last(axis_range(0, x.rank()), axes)), shape);
   lower_sum(lowering, {summed_last, {}, reduction}, node.output());
+  if (lowering.step_count() > 0) lowering.step(lowering.step_count() - 1).reduced = x.size();
 }
 
 std::string CumulativeSum::describe() const { return fmt::format("cumulative_sum axis={}", axis); }
@@ -114,7 +115,7 @@ void TopK::lower(Lowering& lowering, Node& node) const {
                             lowering.allocate(node.output(1), input.memory_order(), 0)};
   kernels::TopKParams params{kernel_type(input.type), largest, count};
   loop_around(params, axis, views);
-  lowering.emit(params, {views.begin(), views.end()}, views[1]);
+  lowering.emit(params, {views.begin(), views.end()}, views[1]).reduced = node.inputs[0].size();
 }
 
 }  // namespace runnel::ops
