@@ -4,6 +4,7 @@ project(runnel VERSION 0.1.0 LANGUAGES C CXX)
 option(RUNNEL_CLI "Build the runnel command" ${PROJECT_IS_TOP_LEVEL})
 option(RUNNEL_PYTHON "Build the Python module" ${PROJECT_IS_TOP_LEVEL})
 option(RUNNEL_TESTS "Build the C and C++ tests" ${PROJECT_IS_TOP_LEVEL})
+option(RUNNEL_FUZZERS "Build the fuzzers, which need Clang and its sanitizers" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
