@@ -93,7 +93,7 @@ void bind_model(nb::module_& module) {
 
   module.def("load", load, nb::arg("model").none(), nb::arg("options"),
              "Loads a model from a path or bytes. Options: shapes, constants, state, stream_axis, "
-             "chunk, optimise, jit.");
+             "chunk, threads, weights, optimise, jit.");
 }
 
 }  // namespace runnel::python

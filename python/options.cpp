@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "compiler/configured_model.h"
 #include "graph/fail.h"
 #include "ports.h"
 
@@ -41,10 +42,14 @@ void set_option(Options& options, std::string_view name, nb::handle value) {
     options.optimise = expect<bool>(value, "True or False");
   } else if (name == "jit") {
     options.jit = expect<bool>(value, "True or False");
+  } else if (name == "threads") {
+    options.threads = expect<int>(value, "a number of threads");
+  } else if (name == "weights") {
+    options.weights = weights_named(to_name(value));
   } else {
     fail(
         "there is no such option; the options are shapes, constants, state, stream_axis, chunk, "
-        "optimise and jit");
+        "threads, weights, optimise and jit");
   }
 }
 

@@ -29,6 +29,10 @@ struct Options {
   bool optimise = true;
   /// Builds each plan's kernels for its exact sizes with the system's compiler, and caches them.
   bool jit = false;
+  /// The most threads that one step or run uses. Results do not depend on it.
+  int threads = 1;
+  /// Float16 or int8 stores the large weights of float layers in that type. Activations stay float.
+  DataType weights = DataType::float32;
 };
 
 class ConfiguredModel;

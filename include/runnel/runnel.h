@@ -125,6 +125,9 @@ runnel_status runnel_options_set_chunk(runnel_options* options, int64_t chunk);
 runnel_status runnel_options_set_optimise(runnel_options* options, bool optimise);
 /* True builds the kernels for this model with the system's compiler. */
 runnel_status runnel_options_set_jit(runnel_options* options, bool jit);
+runnel_status runnel_options_set_threads(runnel_options* options, int threads);
+/* RUNNEL_FLOAT32, RUNNEL_FLOAT16 or RUNNEL_INT8. */
+runnel_status runnel_options_set_weights(runnel_options* options, runnel_type weights);
 
 /* `options` may be NULL. Neither it nor `bytes` is needed afterwards. */
 runnel_status runnel_model_load(const char* path, const runnel_options* options,

@@ -188,6 +188,8 @@ def load(
     state: Mapping[str, str] | None = None,
     stream_axis: Mapping[str, int] | None = None,
     chunk: int = 1,
+    threads: int = 1,
+    weights: Literal["f32", "f16", "int8"] = "f32",
     optimise: bool = True,
     jit: bool = False,
 ) -> Model: ...

@@ -57,15 +57,19 @@ std::span<const std::byte> to_bytes(const void* data, size_t size, const char* n
   return to_span(static_cast<const std::byte*>(data), size, name);
 }
 
-TensorView to_view(const runnel_tensor& tensor) {
+DataType to_type(int type) {
   constexpr int onnx_string = 8;
-  const int type = tensor.type;
   if (type < RUNNEL_FLOAT32 || type > RUNNEL_UINT64 || type == onnx_string) {
     fail("{} is not a runnel_type", type);
   }
+  return static_cast<DataType>(type);
+}
+
+TensorView to_view(const runnel_tensor& tensor) {
+  const DataType type = to_type(tensor.type);
   const auto shape = to_span(tensor.shape, tensor.rank, "shape");
   if (element_count(shape) > 0) required(tensor.data, "data");
-  return {static_cast<DataType>(type), shape, tensor.data};
+  return {type, shape, tensor.data};
 }
 
 runnel_type to_c(DataType type) { return static_cast<runnel_type>(type); }
@@ -213,6 +217,14 @@ runnel_status runnel_options_set_chunk(runnel_options* options, int64_t chunk) {
 
 runnel_status runnel_options_set_jit(runnel_options* options, bool jit) {
   return guarded([&] { REQUIRED(options)->options.jit = jit; });
+}
+
+runnel_status runnel_options_set_threads(runnel_options* options, int threads) {
+  return guarded([&] { REQUIRED(options)->options.threads = threads; });
+}
+
+runnel_status runnel_options_set_weights(runnel_options* options, runnel_type weights) {
+  return guarded([&] { REQUIRED(options)->options.weights = to_type(weights); });
 }
 
 runnel_status runnel_options_set_optimise(runnel_options* options, bool optimise) {

@@ -7,6 +7,8 @@
 #include <optional>
 #include <string_view>
 
+#include "compiler/configured_model.h"
+
 namespace runnel::cli {
 namespace {
 
@@ -81,6 +83,8 @@ Options to_options(const ModelArguments& arguments) {
       .chunk = arguments.chunk,
       .optimise = !arguments.no_optimise,
       .jit = arguments.jit,
+      .threads = arguments.threads,
+      .weights = weights_named(arguments.weights),
   };
 }
 

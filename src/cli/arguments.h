@@ -23,6 +23,8 @@ struct ModelArguments {
   std::vector<std::string> state;
   std::vector<std::string> stream_axes;
   int64_t chunk = 1;
+  int threads = 1;
+  std::string weights = "f32";
   bool no_optimise = false;
   bool jit = false;
   bool json = false;

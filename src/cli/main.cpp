@@ -48,6 +48,12 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* job, ModelArg
                "Stream an offline model along this axis of an input");
   command.add_option("--chunk", arguments.chunk, "Frames per step along it (default: 1)")
       ->check(positive());
+  command.add_option("--threads", arguments.threads, "The most threads for a step (default: 1)")
+      ->check(positive());
+  command
+      .add_option("--weights", arguments.weights,
+                  "How to store float layers' weights (default: f32)")
+      ->check(CLI::IsMember({"f32", "f16", "int8"}));
   command.add_flag("--no-optimise", arguments.no_optimise, "Run each operator on its own");
   command.add_flag("--json", arguments.json, "Print JSON");
   return command;

@@ -42,7 +42,24 @@ Tensor as_constant(const TensorInfo& input, const Tensor& given) {
   return value;
 }
 
+void check_engine_options(const Options& options) {
+  constexpr int max_threads = 1024;
+  if (options.threads < 1 || options.threads > max_threads)
+    fail("threads is {}, but must be from 1 to {}", options.threads, max_threads);
+  if (options.weights == DataType::float32) return;
+  if (options.weights != DataType::float16 && options.weights != DataType::int8)
+    fail("weights can be float32, float16 or int8, but not {}", name_of(options.weights));
+  if (!options.optimise) fail("narrow weights are an optimisation, so they need optimise to be on");
+}
+
 }  // namespace
+
+DataType weights_named(std::string_view name) {
+  if (name == "f32") return DataType::float32;
+  if (name == "f16") return DataType::float16;
+  if (name != "int8") fail("weights must be f32, f16 or int8, not \"{}\"", name);
+  return DataType::int8;
+}
 
 bool is_fixed(const TensorInfo& input) {
   return input.has_rank && std::ranges::none_of(input.shape, [](int64_t size) { return size < 0; });
@@ -73,6 +90,7 @@ void check_input(const TensorInfo& input, TensorView tensor) {
 
 ConfiguredModel::ConfiguredModel(SourceModel source, Options options)
     : source_(std::move(source)), options_(std::move(options)), inputs_(source_.graph.inputs) {
+  check_engine_options(options_);
   check_supported(source_.graph);
   inputs_.resize(inputs_.size() - source_.variables.size());
   for (const auto& [name, shape] : options_.shapes)
@@ -183,7 +201,7 @@ std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
     initial[variable.input] = variable.initial;
     zeroed.erase(variable.input);
   }
-  if (options_.optimise) initial.merge(fuse(graph, zeroed));
+  if (options_.optimise) initial.merge(fuse(graph, zeroed, options_.weights));
   const std::scoped_lock lock(weights_mutex_);
   const std::shared_ptr<Plan> plan = make_plan(graph, all_state, target, weights_);
   for (Port& port : plan->state) {

@@ -65,6 +65,8 @@ class ConfiguredModel {
   mutable WeightCache weights_;
 };
 
+/// `Options::weights`, as Python and the command line spell it.
+DataType weights_named(std::string_view name);
 bool is_fixed(const TensorInfo& input);
 /// The position of `name`, or an error that lists the names that there are.
 size_t find_named(const std::vector<TensorInfo>& tensors, std::string_view name, const char* kind);

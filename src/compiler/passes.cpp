@@ -11,7 +11,7 @@
 namespace runnel {
 namespace {
 
-void for_each_body(const Graph& graph, void (*pass)(Graph&)) {
+void for_each_body(const Graph& graph, const std::function<void(Graph&)>& pass) {
   for (const Node* node : graph.live_nodes()) {
     if (const auto* branch = node->as<ops::Branch>()) {
       pass(*branch->if_true);
@@ -53,8 +53,8 @@ void canonicalise(Graph& graph) {
   use_final_states(graph);
 }
 
-InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state) {
-  for_each_body(graph, [](Graph& body) { fuse(body, {}); });
+InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state, DataType weights) {
+  for_each_body(graph, [&](Graph& body) { fuse(body, {}, weights); });
   drop_padding_taps(graph);
   use_lookups(graph);
   fuse_epilogues(graph);
@@ -65,6 +65,7 @@ InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state)
     initial = keep_state_in_integers(graph, state);
     convert_in_floats(graph);
   }
+  if (weights != DataType::float32) narrow_weights(graph, weights);
   fuse_maps(graph);
   return initial;
 }

@@ -47,9 +47,12 @@ InitialState keep_state_in_integers(Graph& graph, const std::map<std::string, st
 /// Spells out the conversions that are left as maps, which can then fuse.
 void convert_in_floats(Graph& graph);
 
+/// Stores the large constant weights of float products and recurrent layers as float16 or int8.
+void narrow_weights(Graph& graph, DataType type);
+
 /// The passes that keep a graph's structure in time, so that it can still be streamed.
 void canonicalise(Graph& graph);
 /// The passes for the shapes that will run. Afterwards the graph is fit only to be lowered.
-InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state);
+InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state, DataType weights);
 
 }  // namespace runnel

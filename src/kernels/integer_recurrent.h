@@ -41,8 +41,10 @@ template <class Isa>
 struct IntegerCells {
   using Int = IntVector<Isa>;
   using Element = int8_t;
+  using Weight = int8_t;
   using State = int16_t;
   static constexpr bool has_options = false;
+  static constexpr bool inlines_standard_gates = true;
 
   /// A sum starts from the correction for its input's zero point, and is scaled before anything
   /// else is added to it.

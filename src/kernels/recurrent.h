@@ -74,8 +74,10 @@ struct AnyGates : FloatArithmetic<Isa> {
 template <class Isa>
 struct FloatCells {
   using Element = float;
+  using Weight = float;
   using State = float;
   static constexpr bool has_options = true;
+  static constexpr bool inlines_standard_gates = true;
 
   /// A sum starts from what is added to it.
   template <int Gates>

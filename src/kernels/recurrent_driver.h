@@ -6,26 +6,33 @@
 
 #include "cells.h"
 #include "params/recurrent.h"
+#include "params/team.h"
 #include "tile.h"
 
 namespace runnel::kernels {
 namespace {
 
+struct UnitRange {
+  Index first;
+  Index count;
+};
+
 /// Rows of `inputs` times weights packed as [unit vector][depth][gate][lane][group].
-template <class T>
+template <class Format>
 struct GateProduct {
-  ScalarRows<T> inputs;
-  const T* weights;
+  ScalarRows<typename Format::Element> inputs;
+  const typename Format::Weight* weights;
   Index rows;
   Index depth;
-  Index unit_vectors;
+  UnitRange unit_vectors;
 };
 
 /// Stage::start(row, unit, gate) gives a sum's first value, and Stage::finish(row, unit, sums)
 /// takes the finished sums of one unit vector's gates.
-template <class Isa, int Rows, int UnitVectors, class Stage, class T>
-RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<T>& product, Index row,
+template <class Isa, int Rows, int UnitVectors, class Stage, class Format>
+RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& product, Index row,
                              Index unit) {
+  using T = typename Format::Weight;
   constexpr int gates = Stage::gates;
   constexpr int group = Multiplier<Isa, T>::group;
   constexpr Index panel_width = gates * lanes<Isa> * group;
@@ -33,7 +40,7 @@ RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<T>& product, 
   for_each_sum<Rows, UnitVectors * gates>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
     sums[r][v] = stage.start(row + r, unit + v / gates, v % gates);
   });
-  ScalarRows<T> inputs = product.inputs;
+  auto inputs = product.inputs;
   inputs.depth_stride *= group;
   inputs.first += row * inputs.row_stride;
   const Index depth = divide_up(product.depth, group);
@@ -47,24 +54,26 @@ RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<T>& product, 
 
 /// Covers a product with tiles. Going `backwards` on every other step starts with the weights that
 /// were read last, which a cache that is a little too small still holds.
-template <class Isa, class T, class Stage>
-RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<T>& product, bool backwards) {
+template <class Isa, class Format, class Stage>
+RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<Format>& product, bool backwards) {
+  const UnitRange units = product.unit_vectors;
   if (product.rows == 1) {
     // One row has few sums, so a tile takes several unit vectors.
     constexpr int width = lesser<int>(4, divide_up(Isa::geometry.sums_in_flight, Stage::gates));
-    const Index tiles = divide_up(product.unit_vectors, width);
+    const Index tiles = divide_up(units.count, width);
     for (Index i = 0; i < tiles; ++i) {
       const Index unit = (backwards ? tiles - 1 - i : i) * width;
-      with_constant<1, width>(static_cast<int>(lesser<Index>(width, product.unit_vectors - unit)),
+      with_constant<1, width>(static_cast<int>(lesser<Index>(width, units.count - unit)),
                               [&](auto count) RUNNEL_INLINE_LAMBDA {
-                                gate_tile<Isa, 1, count.value>(stage, product, 0, unit);
+                                gate_tile<Isa, 1, count.value>(stage, product, 0,
+                                                               units.first + unit);
                               });
     }
     return;
   }
   constexpr int height = lesser(6, Isa::geometry.tile_rows[Stage::gates]);
-  for (Index i = 0; i < product.unit_vectors; ++i) {
-    const Index unit = backwards ? product.unit_vectors - 1 - i : i;
+  for (Index i = 0; i < units.count; ++i) {
+    const Index unit = units.first + (backwards ? units.count - 1 - i : i);
     for (Index row = 0, count = 0; row < product.rows; row += count) {
       // The last two tiles share their rows, since a very short tile runs at a fraction of the
       // rate.
@@ -133,6 +142,8 @@ class RecurrentLayer {
         factors = step(first + i, hoisted_ + i * p_.batch * gates_stride(), factors);
       }
     }
+    if constexpr (Kind == Cell::lstm) exchange(cell_, unit_stride());
+    if (const Teammate* self = teammate(); self != nullptr && self->index > 0) return;
     store_state(RecurrentParams::last_hidden, p_.state_stride[2], hidden_, hidden_stride(),
                 p_.hidden_size);
     if constexpr (Kind == Cell::lstm) {
@@ -142,8 +153,10 @@ class RecurrentLayer {
 
  private:
   using Element = typename Format::Element;
+  using Weight = typename Format::Weight;
   using State = typename Format::State;
   static constexpr int gates = gate_count(Kind);
+  static constexpr bool has_two_stages = Format::has_options && Format::inlines_standard_gates;
   /// Three peepholes, or one bias.
   static constexpr int constants_per_unit = Kind == Cell::lstm ? 3 : 1;
 
@@ -198,6 +211,40 @@ class RecurrentLayer {
     return divide_up(p_.hidden_size, lanes<Isa>) * lanes<Isa>;
   }
 
+  /// Null unless threads share the layer's units. Each then has a whole workspace of its own.
+  RUNNEL_INLINE const Teammate* teammate() const {
+    if constexpr (!is_fixed<Params>) {
+      if (p_.shares_units) return operand<Teammate>(RecurrentParams::operand_count);
+    }
+    return nullptr;
+  }
+  RUNNEL_INLINE static UnitRange part(Index vectors, int index, int count) {
+    const Index first = vectors * index / count;
+    return {first, vectors * (index + 1) / count - first};
+  }
+  RUNNEL_INLINE UnitRange own_part(Index vectors) const {
+    const Teammate* self = teammate();
+    return self == nullptr ? UnitRange{0, vectors} : part(vectors, self->index, self->count);
+  }
+  /// Completes rows of the workspace with the units that other threads have computed.
+  RUNNEL_INLINE void exchange(float* rows, Index stride) const {
+    if (const Teammate* self = teammate(); __builtin_expect(self != nullptr, 0)) {
+      fetch_parts(*self, rows, stride);
+    }
+  }
+  RUNNEL_OUT_OF_LINE void fetch_parts(const Teammate& self, float* rows, Index stride) const {
+    const Index workspace = recurrent_workspace(p_, lanes<Isa>).size;
+    self.meet(self.team);
+    for (int other = 0; other < self.count; ++other) {
+      const UnitRange units = part(stride / lanes<Isa>, other, self.count);
+      for (Index row = 0; other != self.index && row < p_.batch; ++row) {
+        float* to = rows + row * stride + units.first * lanes<Isa>;
+        copy_floats<Isa>(to, to + (other - self.index) * workspace, units.count * lanes<Isa>);
+      }
+    }
+    self.meet(self.team);
+  }
+
   RUNNEL_INLINE void load_state(float* to, Index to_stride, int from, Index from_stride,
                                 Index width) const {
     for (Index row = 0; row < p_.batch; ++row) {
@@ -233,21 +280,21 @@ class RecurrentLayer {
       const StoreStage<Isa, Format, gates, true> stage = {
           sums_for<gates>(RecurrentParams::input_weights), operand(RecurrentParams::bias),
           hoisted_ + run * runs.stride[1], rows.stride[1]};
-      sweep<Isa, Element>(stage,
-                          {{input + run * runs.stride[0], rows.stride[0], p_.input_stride[2]},
-                           operand<Element>(RecurrentParams::input_weights),
-                           p_.block_steps * p_.batch == 1 ? 1 : rows.size,
-                           p_.input_size,
-                           unit_vectors()},
-                          false);
+      sweep<Isa, Format>(stage,
+                         {{input + run * runs.stride[0], rows.stride[0], p_.input_stride[2]},
+                          operand<Weight>(RecurrentParams::input_weights),
+                          p_.block_steps * p_.batch == 1 ? 1 : rows.size,
+                          p_.input_size,
+                          own_part(unit_vectors())},
+                         false);
     }
   }
 
   template <class Phase>
   RUNNEL_INLINE void run_phase(const Units& first, const Byte* mask, const Element* inputs,
                                int weights, bool backwards) const {
-    specialise<Format::has_options ? 0 : 1, 1>(
-        p_, [](const auto& q) { return q.standard; },
+    specialise<has_two_stages ? 0 : 1, 1>(
+        p_, [](const auto& q) { return q.standard || !has_two_stages; },
         [&](auto standard) RUNNEL_INLINE_LAMBDA {
           const CellStage<Phase, standard.value == 1> stage = {p_,
                                                                sums_for<Phase::gates>(weights),
@@ -256,24 +303,25 @@ class RecurrentLayer {
                                                                unit_stride(),
                                                                gates_stride(),
                                                                mask};
-          sweep<Isa, Element>(stage,
-                              {{inputs, hidden_stride(), 1},
-                               operand<Element>(weights),
-                               p_.batch,
-                               p_.hidden_size,
-                               unit_vectors()},
-                              backwards);
+          sweep<Isa, Format>(stage,
+                             {{inputs, hidden_stride(), 1},
+                              operand<Weight>(weights),
+                              p_.batch,
+                              p_.hidden_size,
+                              own_part(unit_vectors())},
+                             backwards);
         });
   }
 
   RUNNEL_OUT_OF_LINE void project() const {
-    sweep<Isa, Element>(
-        StoreStage<Isa, Format, 1, false>{{}, nullptr, next_hidden_, hidden_stride()},
+    sweep<Isa, Format>(
+        StoreStage<Isa, Format, 1, false>{sums_for<1>(RecurrentParams::second_weights), nullptr,
+                                          next_hidden_, hidden_stride()},
         {{second_input_, unit_stride(), 1},
-         operand<Element>(RecurrentParams::second_weights),
+         operand<Weight>(RecurrentParams::second_weights),
          p_.batch,
          p_.units,
-         hidden_stride() / lanes<Isa>},
+         own_part(hidden_stride() / lanes<Isa>)},
         false);
   }
 
@@ -294,14 +342,19 @@ class RecurrentLayer {
       run_phase<LinearBeforeResetPhase<Isa>>(first, mask, hidden, weights, backwards);
     } else if constexpr (Kind == Cell::gru) {
       run_phase<GruGatesPhase<Isa>>(first, mask, hidden, weights, backwards);
+      exchange(second_input_, unit_stride());
       run_phase<GruCandidatePhase<Isa>>(first, mask, as_factors(second_input_),
                                         RecurrentParams::second_weights, backwards);
     } else {
       run_phase<LstmPhase<Isa>>(first, mask, hidden, weights, backwards);
       if constexpr (Format::has_options) {
-        if (p_.has_projection) project();
+        if (p_.has_projection) {
+          exchange(second_input_, unit_stride());
+          project();
+        }
       }
     }
+    exchange(next_hidden_, hidden_stride());
 
     for (Index row = 0; p_.has_mask && row < p_.batch; ++row) {
       if (mask[row * p_.mask_stride[1]] != 0) continue;
@@ -335,7 +388,7 @@ RUNNEL_OUT_OF_LINE void run_layer(const Params& p, Operands operands) {
   RecurrentLayer<Isa, Format, Kind, Params>(p, operands).run();
 }
 
-/// `Format` is FloatCells or IntegerCells.
+/// `Format` is FloatCells, NarrowCells or IntegerCells.
 template <class Isa, class Format, class Params>
 RUNNEL_INLINE void run_recurrent(const Params& p, Operands operands) {
   specialise<0, static_cast<int>(Cell::lstm)>(

@@ -7,7 +7,7 @@
 namespace runnel::kernels {
 namespace {
 
-/// How a tile multiplies elements of type T. One step of depth takes `group` of them.
+/// How a tile multiplies by vectors of type T. One step of depth takes `group` of them.
 template <class Isa, class T>
 struct Multiplier;
 
@@ -40,8 +40,8 @@ struct VectorColumns {
 
 /// sums[r][v] += the sum over k of a(r, k) * b(k, v). Each sum takes its terms in order whatever
 /// the tile's shape, so a row's result does not depend on the rows that it is computed with.
-template <class Isa, class T, int Group, class Sum, int Rows, int Vectors>
-RUNNEL_INLINE void accumulate(Sum (&sums)[Rows][Vectors], ScalarRows<T> a, VectorColumns<T> b,
+template <class Isa, class T, int Group, class Sum, int Rows, int Vectors, class A = T>
+RUNNEL_INLINE void accumulate(Sum (&sums)[Rows][Vectors], ScalarRows<A> a, VectorColumns<T> b,
                               Index depth) {
   using Times = Multiplier<Isa, T>;
   constexpr int shorter = Rows < Vectors ? Rows : Vectors;
@@ -51,7 +51,7 @@ RUNNEL_INLINE void accumulate(Sum (&sums)[Rows][Vectors], ScalarRows<T> a, Vecto
     return Times::vector(column + v / Group * b.group_stride +
                          v % Group * lanes<Isa> * Times::group);
   };
-  const T* row = a.first;
+  const A* row = a.first;
   const auto scalar = [&](int r)
                           RUNNEL_INLINE_LAMBDA { return Times::scalar(row + r * a.row_stride); };
 

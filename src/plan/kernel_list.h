@@ -14,6 +14,10 @@
 #define RUNNEL_KERNELS(X)                                         \
   X(product, ProductParams, product)                              \
   X(recurrent, RecurrentParams, recurrent)                        \
+  X(product_f16, ProductF16Params, narrow_product)                \
+  X(product_int8, ProductInt8Params, narrow_product)              \
+  X(recurrent_f16, RecurrentF16Params, narrow_recurrent)          \
+  X(recurrent_int8, RecurrentInt8Params, narrow_recurrent)        \
   X(map, MapParams, map)                                          \
   X(copy, CopyParams, copy)                                       \
   X(history, HistoryParams, history)                              \

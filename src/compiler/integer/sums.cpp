@@ -141,13 +141,9 @@ std::optional<Value> product_of_bytes(Value x) {
     return int32_product_of_bytes(x);
   const std::optional<QuantisedProduct> product = quantised_product(x);
   if (!product) return {};
-  const Epilogue& epilogue = product->epilogue;
-  Value result = cast(product->sums(zero(x.graph()), {}), DataType::float32) *
-                 (product->weights.scales * product->input.form.scale);
-  for (const Value addend : {epilogue.bias, epilogue.residual})
-    result = addend ? result + addend : result;
-  if (epilogue.slope) result = map(Function::leaky, result, epilogue.slope);
-  return epilogue.clamps() ? clamp(result, epilogue.low, epilogue.high) : result;
+  return finished(cast(product->sums(zero(x.graph()), {}), DataType::float32) *
+                      (product->weights.scales * product->input.form.scale),
+                  product->epilogue);
 }
 
 std::optional<Value> reduction_in_integers(Value x, const Request& request) {

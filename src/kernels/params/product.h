@@ -66,6 +66,10 @@ struct IntegerProductParams : ProductParams {
                 rounds_once)
 };
 
+/// Floats by float16 or int8 weights, in the outer form, with strides in bytes and no epilogue.
+struct ProductF16Params : ProductParams {};
+struct ProductInt8Params : ProductParams {};
+
 /// The inner form's tile: each row ends in a sum across lanes, so more rows gain little.
 constexpr int max_inner_rows = 4;
 

@@ -49,8 +49,8 @@ struct RecurrentParams {
     mask,
     first_hidden,
     first_cell,
-    /// In integers, for each of the three weight matrices: [unit vector][start,
-    /// multiplier][gate][lane].
+    /// For each of the three weight matrices, unless they are float32. In integers it is
+    /// [unit vector][start, multiplier][gate][lane].
     input_scaling,
     recurrent_scaling,
     second_scaling,
@@ -85,7 +85,14 @@ struct RecurrentParams {
   RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence, steps,
                 block_steps, batch, input_size, units, hidden_size, input_stride, mask_stride,
                 sequence_stride, state_stride)
+
+  /// A Teammate follows the operands. A bundle has no threads, so this is not one of its fields.
+  bool shares_units = false;
 };
+
+/// Weights in float16 or int8. Each has a float scale, packed as [unit vector][gate][lane].
+struct RecurrentF16Params : RecurrentParams {};
+struct RecurrentInt8Params : RecurrentParams {};
 
 /// Int8 input, weights and sequence, and int16 states. A gate's sum has 12 fraction bits, and gates
 /// and the hidden state have 15.

@@ -31,6 +31,13 @@ struct Avx2 {
     Portable::store_first(to, rest, count);
   }
 
+  /// Every CPU with AVX2 has this instruction, but its intrinsic would need one more flag.
+  RUNNEL_INLINE static Float widen_halves(const void* from) {
+    Float wide;
+    __asm__("vcvtph2ps %1, %0" : "=x"(wide) : "xm"(read<__m128i>(from)));
+    return wide;
+  }
+
   using Short = int16_t __attribute__((vector_size(32)));
   /// vpmaddubsw saturates, so bytes are multiplied as 16-bit halves.
   static constexpr bool has_byte_products = false;

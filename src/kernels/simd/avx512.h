@@ -29,6 +29,10 @@ struct Avx512 {
     _mm512_mask_storeu_ps(to, first(count), x);
   }
 
+  RUNNEL_INLINE static Float widen_halves(const void* from) {
+    return _mm512_maskz_cvtph_ps(all, read<__m256i>(from));
+  }
+
   using Short = int16_t __attribute__((vector_size(64)));
 
   template <class T>

@@ -16,6 +16,9 @@ struct Neon : Portable {
   RUNNEL_INLINE static Float min(Float a, Float b) { return vminq_f32(a, b); }
   RUNNEL_INLINE static Float max(Float a, Float b) { return vmaxq_f32(a, b); }
   RUNNEL_INLINE static Float sqrt(Float x) { return vsqrtq_f32(x); }
+  RUNNEL_INLINE static Float widen_halves(const void* from) {
+    return vcvt_f32_f16(read<float16x4_t>(from));
+  }
 
   RUNNEL_INLINE static Int multiply_high(Int a, Int b) { return vqrdmulhq_s32(a, b); }
   RUNNEL_INLINE static Int add_pair_products(Int sums, Short a, Short b) {

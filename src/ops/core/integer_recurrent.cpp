@@ -10,8 +10,6 @@
 namespace runnel::ops {
 namespace {
 
-using kernels::RecurrentParams;
-
 /// Its inputs are RecurrentInputs, then the two vectors of multipliers.
 struct IntegerRecurrent final : Op {
   explicit IntegerRecurrent(const IntegerLayer& settings) : layer(settings) {}
@@ -44,16 +42,7 @@ struct IntegerRecurrent final : Op {
 
     kernels::IntegerRecurrentParams params = layer.params;
     Step step = layer_step(lowering, node, layer.reversed, params);
-    const int gates = gate_count(params.equations.cell);
-    const int first_phase = params.equations.cell == Cell::gru ? 2 : gates;
-    step.operands[RecurrentParams::input_scaling] =
-        pack_gates(lowering, of_input, params.units, 0, gates);
-    step.operands[RecurrentParams::recurrent_scaling] =
-        pack_gates(lowering, of_state, params.units, 0, first_phase);
-    if (first_phase < gates) {
-      step.operands[RecurrentParams::second_scaling] =
-          pack_gates(lowering, of_state, params.units, first_phase, 1);
-    }
+    place_scaling(lowering, params, {of_input, of_state}, step);
     lowering.emit(params, std::move(step));
   }
 

@@ -95,6 +95,13 @@ Value fused_product(Value a, Value b, const Shape& shape, const Epilogue& epilog
               {a, b, epilogue.bias, epilogue.residual, epilogue.slope}, a.type(), shape);
 }
 
+Value finished(Value sums, const Epilogue& epilogue) {
+  for (const Value addend : {epilogue.bias, epilogue.residual})
+    sums = addend ? sums + addend : sums;
+  if (epilogue.slope) sums = map(Function::leaky, sums, epilogue.slope);
+  return epilogue.clamps() ? clamp(sums, epilogue.low, epilogue.high) : sums;
+}
+
 Epilogue FusedProduct::epilogue(const Values& inputs) const {
   return {inputs[2], inputs[3], inputs[4], low, high};
 }

@@ -33,6 +33,9 @@ struct Product final : Op {
 /// A float32 product of that shape, and what follows it. Only the last pass makes these.
 Value fused_product(Value a, Value b, const Shape& shape, const Epilogue& epilogue);
 
+/// The epilogue as maps, for sums that come from a kernel that has none.
+Value finished(Value sums, const Epilogue& epilogue);
+
 struct FusedProduct final : Op {
   FusedProduct(Shape result, float least, float most)
       : shape(std::move(result)), low(least), high(most) {}

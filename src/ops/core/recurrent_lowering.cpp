@@ -17,11 +17,12 @@ View in_step_order(const View& view, bool reversed) {
   return reversed ? view.sliced(0, view.shape[0] - 1, view.shape[0], -1) : view;
 }
 
-}  // namespace
-
-View pack_gates(Lowering& lowering, Value weights, int64_t units, int first, int count) {
+/// [gates * units, depth] as [unit vector, depth, gate, lane, group of depth], for `count` of the
+/// gates from `first`.
+View pack_gates(Lowering& lowering, Value weights, int64_t units, int first, int count,
+                int64_t group = 1) {
   const int64_t lanes = lowering.geometry().lanes;
-  const int64_t group = weights.type() == DataType::int8 ? lowering.geometry().byte_group : 1;
+
   const int64_t vectors = divide_up(units, lanes);
   const int64_t depth = weights.rank() == 2 ? weights.dim(1) : 1;
   const int64_t groups = divide_up(depth, group);
@@ -31,6 +32,8 @@ View pack_gates(Lowering& lowering, Value weights, int64_t units, int first, int
   return lowering.arranged(reshape(padded, {count, vectors, lanes, groups, group}),
                            {1, 3, 0, 2, 4});
 }
+
+}  // namespace
 
 Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& p) {
   const RecurrentInputs in = RecurrentInputs::from(node.inputs);
@@ -56,7 +59,10 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
     std::copy_n(view.strides.begin(), strides.size(), strides.begin());
   };
   const auto pack = [&](int operand, Value weights, int first, int count) {
-    operands[operand] = pack_gates(lowering, weights, p.units, first, count);
+    const bool multiplies_bytes =
+        in.input.type() == DataType::int8 && weights.type() == DataType::int8;
+    operands[operand] = pack_gates(lowering, weights, p.units, first, count,
+                                   multiplies_bytes ? lowering.geometry().byte_group : 1);
   };
   const auto state_stride = [&](int which) { return std::span(p.state_stride).subspan(which, 1); };
 
@@ -98,6 +104,20 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
                        (in.input_weights.size() + in.recurrent_weights.size() +
                         (in.projection ? in.projection.size() : 0));
   return {.operands = std::move(operands), .result = {result.type, result.shape}, .macs = macs};
+}
+
+void place_scaling(Lowering& lowering, const RecurrentParams& p, const Scaling& scaling,
+                   Step& step) {
+  const int gates = gate_count(p.equations.cell);
+  const int first_phase = p.equations.cell == Cell::gru ? 2 : gates;
+  step.operands[RecurrentParams::input_scaling] =
+      pack_gates(lowering, scaling.of_input, p.units, 0, gates);
+  step.operands[RecurrentParams::recurrent_scaling] =
+      pack_gates(lowering, scaling.of_state, p.units, 0, first_phase);
+  Operand& second = step.operands[RecurrentParams::second_scaling];
+  if (first_phase < gates) second = pack_gates(lowering, scaling.of_state, p.units, first_phase, 1);
+  if (scaling.of_projection)
+    second = pack_gates(lowering, scaling.of_projection, p.hidden_size, 0, 1);
 }
 
 }  // namespace runnel::ops

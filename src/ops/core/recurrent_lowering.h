@@ -6,12 +6,15 @@
 
 namespace runnel::ops {
 
-/// [gates * units, depth] as [unit vector, depth, gate, lane], for `count` of the gates from
-/// `first`. Int8 weights have a group of depth innermost.
-View pack_gates(Lowering& lowering, Value weights, int64_t units, int first, int count);
-
 /// Fills in `params`, whose equations are set, and returns the step without them. The node's inputs
 /// begin with RecurrentInputs.
 Step layer_step(Lowering& lowering, Node& node, bool reversed, kernels::RecurrentParams& params);
+
+/// What turns the sums with each matrix into gates. Each has a row for each row of its matrix.
+struct Scaling {
+  Value of_input, of_state, of_projection;
+};
+void place_scaling(Lowering& lowering, const kernels::RecurrentParams& params,
+                   const Scaling& scaling, Step& step);
 
 }  // namespace runnel::ops

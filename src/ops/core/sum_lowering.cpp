@@ -47,7 +47,12 @@ class SumLowering {
     params.low = epilogue.low;
     params.high = epilogue.high;
     const View& output = layout.views[ProductParams::output];
-    Step& step = lowering_.emit(params, {layout.views.begin(), layout.views.end()}, output);
+    const auto emit = [&](const auto& typed) -> Step& {
+      return lowering_.emit(typed, {layout.views.begin(), layout.views.end()}, output);
+    };
+    Step& step = !has_narrow_weights()             ? emit(params)
+                 : sum_.b.type() == DataType::int8 ? emit(kernels::ProductInt8Params{params})
+                                                   : emit(kernels::ProductF16Params{params});
     step.macs = macs();
     for (const int addend : {ProductParams::bias, ProductParams::residual}) {
       if (lies_as(layout.views[addend], output)) step.operands.back().may_overwrite |= 1U << addend;
@@ -71,6 +76,7 @@ class SumLowering {
   int64_t macs() const {
     return sum_.b ? result_.size() * element_count(permuted(shape_, depth_axes())) : 0;
   }
+  bool has_narrow_weights() const { return sum_.b && sum_.b.type() != sum_.a.type(); }
   static bool has(Value value, int axis) { return value && value.dim(axis) > 1; }
 
   std::vector<Choice> choices() const {
@@ -92,6 +98,11 @@ class SumLowering {
       if (shape_[axis] > 1) found.push_back({ProductForm::inner, sum_.a, sum_.b, axis});
     }
     found.push_back(flattened);
+    if (has_narrow_weights()) {
+      std::erase_if(found, [&](const Choice& choice) {
+        return choice.form != ProductForm::outer || choice.b != sum_.b;
+      });
+    }
     return found;
   }
 

@@ -23,6 +23,7 @@ struct Epilogue {
 };
 
 /// Over the axes of `a` that follow those of the result: the sum of a * b, or a reduction of a.
+/// With float16 or int8 weights as b, it has no epilogue, and b has an axis that a lacks.
 struct Sum {
   Value a;
   Value b;

@@ -47,7 +47,8 @@ int panel_vectors(const SumLayout& layout, const kernels::Geometry& geometry) {
 std::optional<ProductParams> tile_sum(const SumLayout& layout, const kernels::Geometry& geometry) {
   ProductParams p;
   p.form = layout.form;
-  const bool in_bytes = layout.views[ProductParams::a].type == DataType::int8;
+  const bool in_bytes = layout.views[ProductParams::a].type != DataType::float32 ||
+                        layout.views[ProductParams::b].type != DataType::float32;
   const StrideUnit unit = in_bytes ? StrideUnit::bytes : StrideUnit::elements;
   p.has_b = layout.views[ProductParams::b].rank() > 0;
 

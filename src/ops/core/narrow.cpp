@@ -1,0 +1,125 @@
+#include "ops/core/narrow.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numbers>
+
+#include "ops/core/constant.h"
+#include "ops/core/elementwise.h"
+#include "ops/core/recurrent_lowering.h"
+#include "ops/core/reduce.h"
+#include "ops/core/sum_lowering.h"
+#include "ops/core/view.h"
+#include "ops/lowering.h"
+
+namespace runnel::ops {
+namespace {
+
+using kernels::RecurrentParams;
+
+struct Narrowed {
+  Value weights;
+  /// Without the summed axes.
+  Value scales;
+};
+
+Narrowed narrowed(Value weights, int depth_rank, DataType type) {
+  // Anything smaller would have a scale that is flushed to zero.
+  constexpr double negligible = 1e-30;
+  const int rank = weights.rank() - depth_rank;
+  const Value largest =
+      map(Function::max,
+          reduce(Reduction::max, map(Function::abs, weights), axis_range(rank, weights.rank())),
+          negligible);
+  Value scales = largest / INT8_MAX;
+  if (type == DataType::float16) {
+    // A power of two loses nothing of weights that were float16 already. The largest weight becomes
+    // about 2^14, which leaves the small ones all of float16's range.
+    const Value exponent = map(
+        Function::floor, map(Function::log, cast(largest, DataType::float64)) / std::numbers::ln2);
+    scales = cast(map(Function::pow, scalar_like(exponent, 2), exponent - 13.0), DataType::float32);
+  }
+  const Value steps = weights / scales;
+  return {cast(type == DataType::int8 ? map(Function::round, steps) : steps, type),
+          reshape(scales, {scales.shape().begin(), scales.shape().begin() + rank})};
+}
+
+struct NarrowProduct final : Op {
+  explicit NarrowProduct(Shape result) : shape(std::move(result)) {}
+
+  std::string describe() const override {
+    return fmt::format("narrow_product {}", to_string(shape));
+  }
+  Values apply(const Values& inputs) const override {
+    return {emit(*this, inputs, DataType::float32, shape)};
+  }
+  void lower(Lowering& lowering, Node& node) const override {
+    lower_sum(lowering, {node.inputs[0], node.inputs[1]}, node.output());
+  }
+
+  Shape shape;
+};
+
+/// Its inputs are RecurrentInputs, then the scales of the input weights, the recurrent weights and
+/// the projection.
+struct NarrowRecurrent final : Op {
+  explicit NarrowRecurrent(Recurrent settings) : layer(std::move(settings)) {}
+
+  std::string describe() const override { return "narrow_" + layer.describe(); }
+  Values apply(const Values& inputs) const override {
+    const RecurrentInputs in = RecurrentInputs::from(inputs);
+    std::vector<TensorType> types = {
+        {DataType::float32, with_size(in.input.shape(), 2, in.hidden.dim(1))},
+        {DataType::float32, in.hidden.shape()}};
+    if (in.cell) types.push_back({DataType::float32, in.cell.shape()});
+    return emit_all(std::make_shared<NarrowRecurrent>(*this), inputs, std::move(types));
+  }
+  void lower(Lowering& lowering, Node& node) const override {
+    RecurrentParams params{layer.equations};
+    params.equations.cell_bits = -1;
+    Step step = layer_step(lowering, node, layer.reversed, params);
+    const auto scales = node.inputs.end() - 3;
+    place_scaling(lowering, params, {scales[0], scales[1], scales[2]}, step);
+    RecurrentInputs::from(node.inputs).input_weights.type() == DataType::int8
+        ? lowering.emit(kernels::RecurrentInt8Params{params}, std::move(step))
+        : lowering.emit(kernels::RecurrentF16Params{params}, std::move(step));
+  }
+
+  Recurrent layer;
+};
+
+}  // namespace
+
+std::optional<Value> narrow_product(Value a, Value weights, int depth_rank, DataType type) {
+  constexpr int64_t least_channels = 8;
+  const int rank = a.rank() - depth_rank;
+  const auto is_channels = [&](int axis) {
+    return a.dim(axis) == 1 && weights.dim(axis) >= least_channels;
+  };
+  const auto is_long = [&](int axis) { return a.dim(axis) > 1; };
+  if (std::ranges::none_of(axis_range(0, rank), is_channels) ||
+      std::ranges::count_if(axis_range(rank, a.rank()), is_long) >
+          std::ssize(kernels::ProductParams().depth)) {
+    return {};
+  }
+  Shape shape = broadcast_shapes(a.shape(), weights.shape());
+  shape.resize(rank);
+  const Narrowed narrow = narrowed(weights, depth_rank, type);
+  return NarrowProduct(shape).apply({a, narrow.weights})[0] * narrow.scales;
+}
+
+Values narrow_recurrent(const Recurrent& layer, const RecurrentInputs& inputs, DataType type) {
+  RecurrentInputs in = inputs;
+  Values scales;
+  for (Value* weights : {&in.input_weights, &in.recurrent_weights, &in.projection}) {
+    const Narrowed narrow = *weights ? narrowed(*weights, 1, type) : Narrowed();
+    *weights = narrow.weights;
+    scales.push_back(narrow.scales);
+  }
+  Values all = in.values();
+  all.insert(all.end(), scales.begin(), scales.end());
+  return NarrowRecurrent(layer).apply(all);
+}
+
+}  // namespace runnel::ops
