@@ -65,13 +65,13 @@ std::optional<ProductParams> tile_sum(const SumLayout& layout, const kernels::Ge
   for (int i = 0; i < ProductParams::operand_count; ++i) {
     p.shared_by_lanes[i] =
         layout.lane_axes.empty() || !moves_along(layout.views[i], layout.lane_axes.back());
+    const bool is_packed = i == ProductParams::b && layout.packed_panel_stride != 0;
+    const int64_t elements = is_packed              ? layout.packed_panel_stride
+                             : p.shared_by_lanes[i] ? 0
+                                                    : width;
     p.panels.stride[i] =
-        p.shared_by_lanes[i]
-            ? 0
-            : width * static_cast<int64_t>(in_bytes ? size_of(layout.views[i].type) : 1);
+        elements * static_cast<int64_t>(in_bytes ? size_of(layout.views[i].type) : 1);
   }
-  if (layout.packed_panel_stride != 0)
-    p.panels.stride[ProductParams::b] = layout.packed_panel_stride;
 
   auto loops = loops_over(layout.shape, layout.row_axes, layout.views, unit);
   p.rows = take_rows(loops, p.form == ProductForm::outer || in_bytes);
