@@ -5,6 +5,7 @@
 #include "compiler/control_flow.h"
 #include "graph/fail.h"
 #include "graph/limits.h"
+#include "ops/core/sparse_constant.h"
 
 namespace runnel {
 namespace {
@@ -64,7 +65,7 @@ Scope::Scope(Specialisation& shared, const Frame& frame, const SourceGraph& sour
 const onnx::Operand& Scope::find(std::string_view name) const {
   if (const auto bound = names_.find(name); bound != names_.end()) return bound->second;
   if (const auto stored = source_.initializers.find(name); stored != source_.initializers.end()) {
-    return names_[stored->first] = graph().add_constant(stored->second);
+    return names_[stored->first] = ops::constant_of(graph(), stored->second);
   }
   if (!outer_) fail("nothing produces \"{}\"", name);
   return outer_->find(name);

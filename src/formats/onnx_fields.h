@@ -51,11 +51,23 @@ struct Attribute {
     texts,
     type = 20,
     reference,
+    sparse_tensor,
   };
 };
 /// The values of Attribute::type.
 struct AttributeType {
-  enum { undefined, real, integer, text, tensor, graph, reals, integers, texts };
+  enum {
+    undefined,
+    real,
+    integer,
+    text,
+    tensor,
+    graph,
+    reals,
+    integers,
+    texts,
+    sparse_tensor = 11
+  };
 };
 struct ValueInfo {
   enum { name = 1, type };
@@ -86,6 +98,9 @@ struct Tensor {
     external_data = 13,
     data_location,
   };
+};
+struct SparseTensor {
+  enum { values = 1, indices, dims };
 };
 
 }  // namespace runnel::onnx_fields

@@ -138,7 +138,11 @@ class ModelReader {
         }
         case fields::Graph::input: inputs.push_back(read_value_info(field.bytes())); break;
         case fields::Graph::output: outputs.push_back(read_value_info(field.bytes())); break;
-        case fields::Graph::sparse_initializer: unreadable_.push_back("sparse initializers"); break;
+        case fields::Graph::sparse_initializer: {
+          const auto stored = StoredSparseTensor::from(field.bytes());
+          graph.initializers[rename(context, stored.values.name())] = load(stored);
+          break;
+        }
       }
     });
     // A body takes its types from its arguments, so only the model's own declarations matter.
@@ -256,6 +260,7 @@ class ModelReader {
         case fields::Attribute::integer: integer = field.integer(); break;
         case fields::Attribute::text:
         case fields::Attribute::tensor:
+        case fields::Attribute::sparse_tensor:
         case fields::Attribute::graph:
           // Some writers set every field, so an empty one must not hide the one in use.
           if (const string_view found = field.bytes(); !found.empty()) bytes = found;
@@ -271,6 +276,7 @@ class ModelReader {
       case Kind::integer: return integer;
       case Kind::text: return std::string(bytes);
       case Kind::tensor: return load(StoredTensor(bytes));
+      case Kind::sparse_tensor: return load(StoredSparseTensor::from(bytes));
       case Kind::graph:
         return std::make_shared<const SourceGraph>(read_graph(bytes, *stored.context, depth + 1));
       case Kind::reals: return reals;
@@ -296,6 +302,16 @@ class ModelReader {
       if (stored.is_external()) digest_ = combine(digest_, weights.digest);
       return weights;
     });
+  }
+
+  Weights load(const StoredSparseTensor& stored) {
+    const size_t refusals = unreadable_.size();
+    const Tensor values = load(stored.values).tensor;
+    // With no values, the indices may be left out.
+    const Tensor indices = stored.indices.type_code() == 0 ? Tensor() : load(stored.indices).tensor;
+    if (unreadable_.size() > refusals) return {};
+    return located([&] { return fmt::format("sparse tensor \"{}\"", stored.values.name()); },
+                   [&] { return Weights(from_indices(stored.shape, indices, values)); });
   }
 
   std::string rename(const Context& context, string_view name) {

@@ -91,6 +91,19 @@ StoredTensor::StoredTensor(std::string_view message) : message_(message) {
   });
 }
 
+StoredSparseTensor StoredSparseTensor::from(std::string_view message) {
+  std::string_view values, indices;
+  Shape shape;
+  for_each_field(message, [&](Field& field) {
+    switch (field.number()) {
+      case fields::SparseTensor::values: values = field.bytes(); break;
+      case fields::SparseTensor::indices: indices = field.bytes(); break;
+      case fields::SparseTensor::dims: field.append_to(shape); break;
+    }
+  });
+  return {StoredTensor(values), StoredTensor(indices), std::move(shape)};
+}
+
 DataType StoredTensor::type() const {
   if (type_code_ == 0) fail("it has no element type");
   if (const auto type = type_numbered(type_code_)) return *type;

@@ -41,6 +41,14 @@ class StoredTensor {
   Entries external_;
 };
 
+/// A SparseTensorProto, which goes by the name of its values.
+struct StoredSparseTensor {
+  static StoredSparseTensor from(std::string_view message);
+
+  StoredTensor values, indices;
+  Shape shape;
+};
+
 /// The key and value of a StringStringEntryProto.
 std::pair<std::string_view, std::string_view> read_entry(std::string_view message);
 

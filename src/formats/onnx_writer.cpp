@@ -59,6 +59,14 @@ void write_tensor(pbf_writer message, const std::string& name, const Tensor& ten
                     tensor.bytes().size());
 }
 
+void write_sparse(pbf_writer message, const std::string& name, const SparseTensor& sparse) {
+  Tensor indices = Tensor::uninitialised(DataType::int64, sparse.values.shape());
+  std::ranges::copy(sparse.positions, indices.values<int64_t>().begin());
+  write_tensor({message, fields::SparseTensor::values}, name, sparse.values);
+  write_tensor({message, fields::SparseTensor::indices}, "", indices);
+  for (const int64_t size : sparse.shape) message.add_int64(fields::SparseTensor::dims, size);
+}
+
 /// Apart from its parent, since protozero drops a nested message that stays empty, and here that
 /// means a scalar or an open dimension.
 std::string encoded_shape(const TensorInfo& info) {
@@ -103,6 +111,10 @@ struct AttributeWriter {
     return Kind::text;
   }
   int operator()(const Weights& weights) {
+    if (weights.sparse) {
+      write_sparse({message, Field::sparse_tensor}, name, *weights.sparse);
+      return Kind::sparse_tensor;
+    }
     write_tensor({message, Field::tensor}, name, weights.tensor);
     return Kind::tensor;
   }
@@ -147,7 +159,11 @@ void write_graph(pbf_writer message, const std::string& name, const SourceGraph&
   for (const SourceNode& node : graph.nodes) write_node({message, fields::Graph::node}, node);
   message.add_string(fields::Graph::name, name);
   for (const auto& [tensor_name, weights] : graph.initializers) {
-    write_tensor({message, fields::Graph::initializer}, tensor_name, weights.tensor);
+    if (weights.sparse) {
+      write_sparse({message, fields::Graph::sparse_initializer}, tensor_name, *weights.sparse);
+    } else {
+      write_tensor({message, fields::Graph::initializer}, tensor_name, weights.tensor);
+    }
   }
   for (const TensorInfo& input : graph.inputs) {
     write_value_info({message, fields::Graph::input}, input);

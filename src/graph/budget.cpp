@@ -13,7 +13,9 @@ Budget::Budget()
 void Budget::allow_for(const Weights& weights) {
   // Smaller ones would earn next to nothing, and are most of a model's constants.
   constexpr int64_t least_counted = 4096;
-  const int64_t bytes = std::ssize(weights.tensor.bytes());
+  const int64_t bytes =
+      std::ssize(weights.stored().bytes()) +
+      (weights.sparse ? std::ssize(std::as_bytes(std::span(weights.sparse->positions))) : 0);
   if (bytes < least_counted || !counted_.insert(weights.digest).second) return;
   bytes_ += bytes * limits::folded_bytes_per_weight_byte;
   operations_ += bytes * limits::folded_operations_per_weight_byte;

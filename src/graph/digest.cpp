@@ -25,4 +25,15 @@ Digest combine(Digest first, Digest second) {
   return digest_of(std::as_bytes(std::span(both)));
 }
 
+Weights::Weights(SparseTensor values)
+    : sparse(std::make_shared<const SparseTensor>(std::move(values))),
+      digest(combine(combine(digest_of(std::as_bytes(std::span(sparse->shape))),
+                             digest_of(std::as_bytes(std::span(sparse->positions)))),
+                     digest_of(sparse->values))) {}
+
+Weights Weights::with_stored(Tensor values) const {
+  if (!sparse) return Weights(std::move(values));
+  return Weights(SparseTensor{sparse->shape, sparse->positions, std::move(values)});
+}
+
 }  // namespace runnel

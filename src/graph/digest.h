@@ -3,9 +3,11 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 
+#include "graph/sparse_tensor.h"
 #include "runnel/tensor.h"
 
 namespace runnel {
@@ -27,8 +29,19 @@ Digest combine(Digest first, Digest second);
 struct Weights {
   Weights() = default;
   explicit Weights(Tensor values) : tensor(std::move(values)), digest(digest_of(tensor)) {}
+  explicit Weights(SparseTensor values);
 
+  const Shape& shape() const { return sparse ? sparse->shape : tensor.shape(); }
+  /// Every element, or those that are listed if they are sparse.
+  const Tensor& stored() const { return sparse ? sparse->values : tensor; }
+  /// The row-major position of one of those.
+  size_t position_of(size_t index) const { return sparse ? sparse->positions[index] : index; }
+  /// Other values in the same positions.
+  Weights with_stored(Tensor values) const;
+
+  /// Empty if they are sparse. `ops::constant_of` puts either kind in a graph.
   Tensor tensor;
+  std::shared_ptr<const SparseTensor> sparse;
   Digest digest;
 };
 

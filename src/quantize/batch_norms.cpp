@@ -33,23 +33,28 @@ bool has_filters(const SourceNode& layer, const TensorFacts& facts) {
 }
 
 /// `layer`, which has these weights, and then `norm`, as one node.
-SourceNode folded(Editor& editor, SourceNode layer, Tensor weights, const SourceNode& norm,
+SourceNode folded(Editor& editor, SourceNode layer, const Weights& weights, const SourceNode& norm,
                   const TensorFacts& facts) {
   const Tensor gain = facts.elements(norm.inputs[1]), shift = facts.elements(norm.inputs[2]),
                mean = facts.elements(norm.inputs[3]), variance = facts.elements(norm.inputs[4]);
   layer.inputs.resize(3);
   Tensor bias = layer.inputs[2].empty() ? Tensor(DataType::float32, gain.shape())
                                         : Tensor(facts.elements(layer.inputs[2]).view());
-  const size_t depth = weights.size() / gain.size();
+  std::vector<float> factors(gain.size());
   for (size_t filter = 0; filter < gain.size(); ++filter) {
-    const float factor =
+    const float factor = factors[filter] =
         gain.values<float>()[filter] /
         std::sqrt(variance.values<float>()[filter] + attribute_or(norm, "epsilon", 1e-5f));
-    for (float& weight : weights.values<float>().subspan(filter * depth, depth)) weight *= factor;
     float& offset = bias.values<float>()[filter];
     offset = (offset - mean.values<float>()[filter]) * factor + shift.values<float>()[filter];
   }
-  layer.inputs[1] = editor.add_constant(display_name(layer) + "/weights", weights);
+  const size_t depth = element_count(weights.shape()) / gain.size();
+  Tensor scaled(weights.stored().view());
+  size_t index = 0;
+  for (float& weight : scaled.values<float>())
+    weight *= factors[weights.position_of(index++) / depth];
+  layer.inputs[1] =
+      editor.add_constant(display_name(layer) + "/weights", weights.with_stored(scaled));
   layer.inputs[2] = editor.add_constant(display_name(layer) + "/bias", bias);
   layer.outputs = {norm.outputs[0]};
   return layer;
@@ -64,7 +69,7 @@ SourceNode as_depthwise(Editor& editor, const SourceNode& norm, const TensorFact
                    .opset = norm.opset,
                    .inputs = {norm.inputs[0]},
                    .attributes = {{"group", x.dim(1)}}};
-  return folded(editor, std::move(layer), ones, norm, facts);
+  return folded(editor, std::move(layer), Weights(ones), norm, facts);
 }
 
 }  // namespace
@@ -83,7 +88,7 @@ void fold_batch_norms(SourceGraph& graph, const Options& options) {
     if (!has_fixed_statistics(node, facts)) continue;
     const SourceNode* layer = filter_layers[node.inputs[0]];
     if (layer != nullptr && reads.count(node.inputs[0]) == 1) {
-      node = folded(editor, *layer, Tensor(facts.elements(layer->inputs[1]).view()), node, facts);
+      node = folded(editor, *layer, facts.weights(layer->inputs[1]), node, facts);
     } else if (facts.value(node.inputs[0]).rank() > 2) {
       node = as_depthwise(editor, node, facts);
     }

@@ -38,8 +38,8 @@ std::string Editor::add(std::string op, Names inputs, std::string output, Attrib
   return output;
 }
 
-std::string Editor::add_constant(const std::string& wanted_name, Tensor tensor) {
-  return graph_.initializers.emplace(fresh(wanted_name), Weights(std::move(tensor))).first->first;
+std::string Editor::add_constant(const std::string& wanted_name, Weights weights) {
+  return graph_.initializers.emplace(fresh(wanted_name), std::move(weights)).first->first;
 }
 
 std::string Editor::fresh(const std::string& wanted) {

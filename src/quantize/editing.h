@@ -30,7 +30,10 @@ class Editor {
   void add(SourceNode node) { graph_.nodes.push_back(std::move(node)); }
   /// A node of ONNX's own, named after its one output, which it returns.
   std::string add(std::string op, Names inputs, std::string output, Attributes attributes = {});
-  std::string add_constant(const std::string& wanted_name, Tensor tensor);
+  std::string add_constant(const std::string& wanted_name, Weights weights);
+  std::string add_constant(const std::string& wanted_name, Tensor tensor) {
+    return add_constant(wanted_name, Weights(std::move(tensor)));
+  }
 
   /// `wanted`, with a number after it if that name is taken.
   std::string fresh(const std::string& wanted);

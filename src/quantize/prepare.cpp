@@ -30,7 +30,7 @@ void inline_branch(Editor& editor, const SourceNode& branch, const TensorFacts& 
       branch.attributes.at(chosen ? "then_branch" : "else_branch"));
   Renames renames;
   for (const auto& [name, weights] : body.initializers)
-    renames[name] = editor.add_constant(name, weights.tensor);
+    renames[name] = editor.add_constant(name, weights);
   for (SourceNode node : body.nodes) {
     rename_reads(node, renames);
     for (std::string& output : node.outputs) {

@@ -72,12 +72,12 @@ class QdqWriter {
       std::string& shared = weights_[{name, axis}];
       if (shared.empty())
         shared = add_weights(
-            name, quantise_weights(subject_.facts.elements(name), axis, subject_.options.scales));
+            name, quantise_weights(subject_.facts.weights(name), axis, subject_.options.scales));
       name = shared;
     }
     if (layer.kind == LayerKind::lookup) {
       std::string& table = node.inputs[0];
-      table = add_weights(table, quantise_weights(subject_.facts.elements(table),
+      table = add_weights(table, quantise_weights(subject_.facts.weights(table),
                                                   conversions_.at(node.outputs[0]).form));
     }
     if (layer.kind == LayerKind::recurrent) {

@@ -69,7 +69,7 @@ void skip_infinite_layers(Layers& layers, const Subject& subject) {
         if (subject.facts.is_activation(name)) range = subject.calibrated.ranges.at(name);
         // A clamp's bound may well be infinite.
         if (subject.facts.is_weight(name) && layer.kind != LayerKind::table)
-          range.include(subject.facts.elements(name).values<float>());
+          range.include(subject.facts.weights(name).stored().values<float>());
         if (layer.is_integer() && !range.is_finite)
           layer.why_float = fmt::format("\"{}\" holds NaN or infinity", name);
       }

@@ -4,6 +4,7 @@
 
 #include "compiler/scope.h"
 #include "ops/core/constant.h"
+#include "ops/core/sparse_constant.h"
 
 namespace runnel::quantiser {
 
@@ -62,6 +63,8 @@ bool TensorFacts::is_weight(std::string_view name) const {
 }
 
 Tensor TensorFacts::elements(std::string_view name) const { return ops::evaluate(value(name)); }
+
+Weights TensorFacts::weights(std::string_view name) const { return ops::weights_of(value(name)); }
 
 Names TensorFacts::activations() const {
   Names names;

@@ -27,6 +27,8 @@ class TensorFacts {
   bool depends_on_inputs(std::string_view name) const { return from_inputs_.contains(name); }
   /// Of a constant.
   Tensor elements(std::string_view name) const;
+  /// The same, but still sparse if they were given so.
+  Weights weights(std::string_view name) const;
   /// In the order of their names.
   Names activations() const;
 

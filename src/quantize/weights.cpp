@@ -12,35 +12,38 @@ namespace {
 constexpr float least_share_of_range = 0x1p-10f;
 
 /// Channel c has the elements whose index i has i / stride % forms.size() == c.
-IntegerWeights rounded(const Tensor& weights, const std::vector<ops::Quantisation>& forms,
+IntegerWeights rounded(const Weights& weights, const std::vector<ops::Quantisation>& forms,
                        size_t stride, std::optional<int> axis) {
   const Shape channels = axis ? Shape{std::ssize(forms)} : Shape{};
-  IntegerWeights result{Tensor(DataType::int8, weights.shape()),
-                        Tensor(DataType::float32, channels), Tensor(DataType::int8, channels),
-                        axis};
+  IntegerWeights result{
+      {}, Tensor(DataType::float32, channels), Tensor(DataType::int8, channels), axis};
   std::ranges::transform(forms, result.scales.values<float>().begin(), &ops::Quantisation::scale);
   std::ranges::transform(forms, result.zero_points.values<int8_t>().begin(),
                          &ops::Quantisation::zero_point);
-  const auto reals = weights.values<float>();
-  const auto integers = result.integers.values<int8_t>();
+  const auto reals = weights.stored().values<float>();
+  Tensor stored(DataType::int8, weights.stored().shape());
+  const auto integers = stored.values<int8_t>();
   for (size_t index = 0; index < reals.size(); ++index) {
-    integers[index] =
-        static_cast<int8_t>(forms[index / stride % forms.size()].nearest(reals[index]));
+    const ops::Quantisation& form = forms[weights.position_of(index) / stride % forms.size()];
+    integers[index] = static_cast<int8_t>(form.nearest(reals[index]));
   }
+  result.integers = weights.with_stored(std::move(stored));
   return result;
 }
 
 }  // namespace
 
-IntegerWeights quantise_weights(const Tensor& weights, std::optional<int> axis, Scales scales) {
-  const auto reals = weights.values<float>();
-  const size_t stride = axis ? dense_strides(weights.shape())[*axis] : reals.size();
+IntegerWeights quantise_weights(const Weights& weights, std::optional<int> axis, Scales scales) {
+  const auto reals = weights.stored().values<float>();
+  const size_t stride =
+      axis ? dense_strides(weights.shape())[*axis] : element_count(weights.shape());
   Range whole;
   whole.include(reals);
   std::vector<Range> ranges(axis ? weights.shape()[*axis] : 1,
                             {0, whole.magnitude() * least_share_of_range});
-  for (size_t run = 0; run < reals.size() / stride; ++run)
-    ranges[run % ranges.size()].include(reals.subspan(run * stride, stride));
+  const size_t run = weights.sparse ? 1 : stride;
+  for (size_t index = 0; index < reals.size(); index += run)
+    ranges[weights.position_of(index) / stride % ranges.size()].include(reals.subspan(index, run));
   std::vector<ops::Quantisation> forms(ranges.size());
   std::ranges::transform(ranges, forms.begin(), [&](const Range& range) {
     return form_for(range, scales == Scales::affine ? Scales::symmetric : scales);
@@ -48,7 +51,10 @@ IntegerWeights quantise_weights(const Tensor& weights, std::optional<int> axis, 
   return rounded(weights, forms, stride, axis);
 }
 
-IntegerWeights quantise_weights(const Tensor& weights, const ops::Quantisation& form) {
+IntegerWeights quantise_weights(const Weights& weights, const ops::Quantisation& form) {
+  // The elements that are not listed can stand only for a zero point of 0.
+  if (weights.sparse && form.zero_point != 0)
+    return rounded(Weights(to_dense(*weights.sparse)), {form}, 1, {});
   return rounded(weights, {form}, 1, {});
 }
 

@@ -2,19 +2,20 @@
 
 #include <optional>
 
+#include "graph/digest.h"
 #include "quantize/ranges.h"
 
 namespace runnel::quantiser {
 
 struct IntegerWeights {
-  Tensor integers;
+  Weights integers;
   /// Both are scalars, or have an element for each channel along `axis`.
   Tensor scales, zero_points;
   std::optional<int> axis;
 };
 
 /// Symmetric int8, with a scale for each channel along `axis`, or else one for all.
-IntegerWeights quantise_weights(const Tensor& weights, std::optional<int> axis, Scales scales);
-IntegerWeights quantise_weights(const Tensor& weights, const ops::Quantisation& form);
+IntegerWeights quantise_weights(const Weights& weights, std::optional<int> axis, Scales scales);
+IntegerWeights quantise_weights(const Weights& weights, const ops::Quantisation& form);
 
 }  // namespace runnel::quantiser

@@ -8,6 +8,7 @@
 #include "ops/core/elementwise.h"
 #include "ops/core/product.h"
 #include "ops/core/reduce.h"
+#include "ops/core/sparse_constant.h"
 
 namespace runnel::integer {
 namespace {
@@ -78,7 +79,7 @@ std::optional<Value> int32_product_of_bytes(Value x) {
       x.input(1).is_constant() ? centred_bytes(x.input(0)) : std::nullopt;
   if (!input) return {};
   const Value bytes = cast(x.input(1), DataType::int8);
-  const Tensor weights = evaluate(x.input(1));
+  const Tensor weights = weights_of(x.input(1)).stored();
   const bool fit = std::ranges::all_of(weights.values<int32_t>(), [](int32_t weight) {
     return weight == static_cast<int8_t>(weight);
   });

@@ -8,10 +8,10 @@
 
 #include "formats/export/export.h"
 #include "graph/fail.h"
-#include "ops/core/constant.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/product.h"
 #include "ops/core/recurrent.h"
+#include "ops/core/sparse_constant.h"
 
 namespace runnel::exporting {
 namespace {
@@ -46,7 +46,7 @@ std::string Exporter::name_of(Value value) {
   if (!value) return {};
   if (!names_.contains(value.id())) {
     if (value.is_constant()) {
-      names_[value.id()] = constant(ops::evaluate(value));
+      source_.initializers[names_[value.id()] = fresh_name()] = ops::weights_of(value);
     } else {
       write(value.node());
     }

@@ -7,6 +7,7 @@
 #include "engine/execution.h"
 #include "graph/fail.h"
 #include "ops/core/elementwise.h"
+#include "ops/core/sparse_constant.h"
 #include "ops/core/view.h"
 #include "ops/lowering.h"
 #include "plan/placement.h"
@@ -106,10 +107,8 @@ Value copy_constant(Value constant, Graph& graph) {
   if (constant.made_by<Broadcast>() != nullptr) {
     return broadcast(copy_constant(constant.input(), graph), constant.shape());
   }
-  Weights weights;
-  weights.tensor = evaluate(constant);
-  weights.digest = combine(*constant.node().recipe, {0, static_cast<uint64_t>(constant.index())});
-  return graph.share_constant(weights);
+  const Weights weights = weights_of(constant);
+  return weights.sparse ? constant_of(graph, weights) : graph.share_constant(weights);
 }
 
 }  // namespace runnel::ops

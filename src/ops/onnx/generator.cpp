@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "graph/limits.h"
+#include "ops/core/sparse_constant.h"
 #include "ops/onnx/compose.h"
 
 namespace runnel::onnx {
@@ -26,7 +27,8 @@ Operands constant(const Call& call) {
   if (call.has("value_floats")) return {list_constant<float>(call, "value_floats")};
   if (call.has("value_int")) return {scalar_constant<int64_t>(call, "value_int")};
   if (call.has("value_ints")) return {list_constant<int64_t>(call, "value_ints")};
-  return {call.graph().add_constant(call.attribute<Weights>("value"))};
+  const char* name = call.has("sparse_value") ? "sparse_value" : "value";
+  return {constant_of(call.graph(), call.attribute<Weights>(name))};
 }
 
 Operands constant_of_shape(const Call& call) {
@@ -137,7 +139,7 @@ Operands mel_weight_matrix(const Call& call) {
 
 constexpr Operator operators[] = {
     {"BlackmanWindow", blackman_window, 1, "periodic output_datatype=TYPE"},
-    {"Constant", constant, 0, "value value_float value_floats value_int value_ints"},
+    {"Constant", constant, 0, "sparse_value value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", constant_of_shape, 1, "value"},
     {"HammingWindow", hamming_window, 1, "periodic output_datatype=TYPE alpha beta"},
     {"HannWindow", hann_window, 1, "periodic output_datatype=TYPE"},
