@@ -65,6 +65,7 @@ InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state,
     initial = keep_state_in_integers(graph, state);
     convert_in_floats(graph);
   }
+  remove_dead_channels(graph);
   if (weights != DataType::float32) narrow_weights(graph, weights);
   fuse_maps(graph);
   return initial;

@@ -25,6 +25,10 @@ void use_lookups(Graph& graph);
 /// Elementwise nodes cross reshapes and transposes to get there, or to meet each other.
 void fuse_epilogues(Graph& graph);
 
+/// Removes the filters whose results are constant or meet only weights of zero, and their channels
+/// in the layers that follow. It runs on integer kernels, so that their bytes stay the same.
+void remove_dead_channels(Graph& graph);
+
 /// Joins elementwise nodes into programs that make one pass over memory.
 void fuse_maps(Graph& graph);
 
