@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/integer/windows.h"
 #include "graph/fail.h"
 #include "ops/core/history.h"
 #include "ops/lowering.h"
@@ -22,6 +23,7 @@ View add_port(Plan& plan, std::vector<Port>& ports, const NamedValue& named) {
 
 std::shared_ptr<Plan> make_plan(Graph& graph, const std::map<std::string, std::string>& state,
                                 const Target& target, WeightCache& weights) {
+  if (target.geometry.dot_bytes > 0) use_window_kernels(graph);
   auto plan = std::make_shared<Plan>();
   plan->target = &target;
   Lowering lowering(*plan, &weights);

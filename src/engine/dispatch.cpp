@@ -13,13 +13,11 @@
 namespace runnel {
 namespace {
 
-constexpr size_t kernel_count = static_cast<size_t>(Kernel::count);
-
 template <InstructionSet Set>
 KernelFunction function_in(Kernel kernel) {
   static constexpr auto table = []<size_t... Index>(std::index_sequence<Index...>) {
     return std::array{&kernel_entry<Set, static_cast<Kernel>(Index)>...};
-  }(std::make_index_sequence<kernel_count>{});
+  }(std::make_index_sequence<engine_kernel_count>{});
   return table[static_cast<size_t>(kernel)];
 }
 

@@ -19,6 +19,10 @@ constexpr int64_t divide_up(int64_t value, int64_t divisor) {
 constexpr int64_t round_up(int64_t value, int64_t multiple) {
   return divide_up(value, multiple) * multiple;
 }
+/// The size of the fewest equal pieces, none longer than `most`, that cover `total`.
+constexpr int balanced(int64_t total, int most) {
+  return static_cast<int>(divide_up(total, divide_up(total, most)));
+}
 
 constexpr bool is_floating(DataType type) {
   return type == DataType::float32 || type == DataType::float16 || type == DataType::float64;

@@ -9,9 +9,10 @@
 #include "kernels/params/product.h"
 #include "kernels/params/recurrent.h"
 #include "kernels/params/wide.h"
+#include "kernels/params/windows.h"
 
 /// X(function, parameters, header)
-#define RUNNEL_KERNELS(X)                                         \
+#define RUNNEL_ENGINE_KERNELS(X)                                  \
   X(product, ProductParams, product)                              \
   X(recurrent, RecurrentParams, recurrent)                        \
   X(product_f16, ProductF16Params, narrow_product)                \
@@ -33,6 +34,12 @@
   X(integer_map, IntegerMapParams, integer_map)                   \
   X(integer_softmax, IntegerSoftmaxParams, integer_map)
 
+/// With those that only a microcontroller's bundle calls.
+#define RUNNEL_KERNELS(ROW)                        \
+  RUNNEL_ENGINE_KERNELS(ROW)                       \
+  ROW(convolution, ConvolutionParams, convolution) \
+  ROW(depthwise, DepthwiseParams, depthwise)
+
 namespace runnel {
 
 using KernelFunction = kernels::Outcome (*)(const void* params, void* const* operands);
@@ -40,6 +47,7 @@ using KernelFunction = kernels::Outcome (*)(const void* params, void* const* ope
 #define RUNNEL_ENUMERATOR(function, Params, header) function,
 enum class Kernel { RUNNEL_KERNELS(RUNNEL_ENUMERATOR) count };
 #undef RUNNEL_ENUMERATOR
+constexpr size_t engine_kernel_count = static_cast<size_t>(Kernel::convolution);
 
 template <class Params>
 constexpr Kernel kernel_of = Kernel::count;

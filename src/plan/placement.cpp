@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "graph/fail.h"
 #include "graph/limits.h"
@@ -36,7 +37,27 @@ struct Block {
   size_t offset = 0;
   std::vector<int> neighbours;
   bool shares_memory = true;
+  /// A block that dies as this one is written, and how far before it this one must start to
+  /// overlap.
+  int followed = -1;
+  int64_t lead = 0;
 };
+
+/// Lets the block of a step's output follow that of its input, if the step is the last to read
+/// that.
+void follow_input(const Plan& plan, size_t step, int buffer, const std::vector<int>& block_of,
+                  const std::vector<Lifetime>& lifetimes, Block& block) {
+  const std::vector<Operand>& operands = plan.steps[step].operands;
+  const auto output = std::ranges::find(operands, buffer, &Operand::buffer);
+  if (output == operands.end() || !output->follows) return;
+  const Operand& input = operands[output->follows->input];
+  if (lifetimes[input.buffer].last != step ||
+      std::ranges::count(operands, input.buffer, &Operand::buffer) > 1) {
+    return;
+  }
+  block.followed = block_of[input.buffer];
+  block.lead = output->follows->lead + output->offset - input.offset;
+}
 
 /// In order of their first step.
 std::vector<Block> blocks_of(const Plan& plan, const std::vector<Lifetime>& lifetimes) {
@@ -59,7 +80,10 @@ std::vector<Block> blocks_of(const Plan& plan, const std::vector<Lifetime>& life
              plan.buffers[operand.buffer].bytes == bytes &&
              can_take_over(plan, lifetimes, operand.buffer, buffer);
     });
-    if (donor == operands.end()) blocks.push_back({.lifetime = lifetimes[buffer], .bytes = bytes});
+    if (donor == operands.end()) {
+      blocks.push_back({.lifetime = lifetimes[buffer], .bytes = bytes});
+      follow_input(plan, lifetimes[buffer].first, buffer, block_of, lifetimes, blocks.back());
+    }
     block_of[buffer] =
         donor == operands.end() ? static_cast<int>(blocks.size()) - 1 : block_of[donor->buffer];
     blocks[block_of[buffer]].buffers.push_back(buffer);
@@ -68,11 +92,7 @@ std::vector<Block> blocks_of(const Plan& plan, const std::vector<Lifetime>& life
   return blocks;
 }
 
-/// Largest first, each at the lowest offset that is free for its whole life.
-void place_blocks(std::vector<Block>& blocks, size_t alignment) {
-  const auto placed_before = [&](int a, int b) {
-    return blocks[a].bytes != blocks[b].bytes ? blocks[a].bytes > blocks[b].bytes : a < b;
-  };
+void find_neighbours(std::vector<Block>& blocks) {
   std::vector<int> alive;
   for (int i = 0; i < std::ssize(blocks); ++i) {
     std::erase_if(alive, [&](int j) { return blocks[j].lifetime.last < blocks[i].lifetime.first; });
@@ -80,32 +100,69 @@ void place_blocks(std::vector<Block>& blocks, size_t alignment) {
       blocks[alive.front()].shares_memory = false;
       alive.erase(alive.begin());
     }
-    for (const int j : alive) {
-      placed_before(i, j) ? blocks[j].neighbours.push_back(i) : blocks[i].neighbours.push_back(j);
-    }
+    blocks[i].neighbours = alive;
+    for (const int j : alive) blocks[j].neighbours.push_back(i);
     alive.push_back(i);
   }
+}
 
+/// The offsets, both excluded, between which block i would spoil the placed block j.
+std::pair<int64_t, int64_t> clash(const std::vector<Block>& blocks, int i, int j) {
+  const auto bytes = [&](int block) { return static_cast<int64_t>(blocks[block].bytes); };
+  const auto offset = static_cast<int64_t>(blocks[j].offset);
+  return {offset - (blocks[i].followed == j ? std::min(blocks[i].lead, bytes(i)) : bytes(i)),
+          offset + (blocks[j].followed == i ? std::min(blocks[j].lead, bytes(j)) : bytes(j))};
+}
+
+/// From the greatest priority down, each at the lowest offset that is free for its whole life.
+/// Returns the bytes that they take.
+template <class Priority>
+size_t place_in_order(std::vector<Block>& blocks, size_t alignment, Priority priority) {
   std::vector<int> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, placed_before);
+  std::ranges::stable_sort(order, std::greater(), [&](int i) { return priority(blocks[i]); });
+  std::vector<bool> is_placed(blocks.size());
+  std::vector<std::pair<int64_t, int64_t>> clashes;
   size_t total = 0;
   for (const int i : order) {
     Block& block = blocks[i];
     if (!block.shares_memory) continue;
-    std::erase_if(block.neighbours, [&](int j) { return !blocks[j].shares_memory; });
-    std::ranges::sort(block.neighbours, {}, [&](int j) { return blocks[j].offset; });
+    clashes.clear();
     for (const int j : block.neighbours) {
-      if (block.offset + block.bytes <= blocks[j].offset) break;
-      block.offset =
-          std::max<size_t>(block.offset, round_up(blocks[j].offset + blocks[j].bytes, alignment));
+      if (is_placed[j]) clashes.push_back(clash(blocks, i, j));
     }
+    std::ranges::sort(clashes);
+    int64_t offset = 0;
+    for (const auto& [low, high] : clashes) {
+      if (low < offset && offset < high) offset = round_up(high, static_cast<int64_t>(alignment));
+    }
+    block.offset = offset;
+    is_placed[i] = true;
     total = std::max(total, block.offset + block.bytes);
   }
   for (Block& block : blocks) {
     if (block.shares_memory) continue;
     block.offset = round_up(total, alignment);
     total = block.offset + block.bytes;
+  }
+  return total;
+}
+
+void place_blocks(std::vector<Block>& blocks, size_t alignment) {
+  find_neighbours(blocks);
+  const auto largest = [](const Block& block) { return block.bytes; };
+  size_t least = place_in_order(blocks, alignment, largest);
+  if (std::ranges::all_of(blocks, [](const Block& block) { return block.followed < 0; })) return;
+  // Going back in time, each input can sit just above the output that follows it. That is tried
+  // from the end, and from the last of the largest blocks, with what comes after it placed last.
+  const auto peak = std::ranges::max_element(blocks | std::views::reverse, {}, &Block::bytes);
+  std::vector<Block> tried = blocks;
+  for (const size_t pivot : {Lifetime::never, peak->lifetime.first}) {
+    const size_t total = place_in_order(tried, alignment, [&](const Block& block) {
+      const auto [first, last] = block.lifetime;
+      return std::tuple(first <= pivot, first <= pivot ? last : SIZE_MAX - first, block.bytes);
+    });
+    if (total < least) std::tie(least, blocks) = std::tie(total, tried);
   }
 }
 
@@ -184,10 +241,12 @@ void place_buffers(Plan& plan) {
   const size_t overread = plan.target->vector_bytes() - sizeof(float);
   for (const Step& step : plan.steps) {
     for (const Operand& operand : step.operands) {
-      if (operand.buffer < 0 || !operand.reads_ahead) continue;
+      if (operand.buffer < 0) continue;
       const Buffer& buffer = plan.buffers[operand.buffer];
       size_t& size = size_of_region(buffer);
-      size = std::max(size, buffer.offset + buffer.bytes + overread);
+      size = std::max(size,
+                      buffer.offset + buffer.bytes +
+                          std::max<size_t>(operand.reads_ahead ? overread : 0, operand.overread));
     }
   }
   if (plan.io_bytes + plan.scratch_bytes > limits::working_bytes) {

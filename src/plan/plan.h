@@ -42,6 +42,16 @@ struct Operand {
   uint32_t may_overwrite = 0;
   /// False where the kernel is known to touch nothing past the last element.
   bool reads_ahead = true;
+  /// Bytes past the last element that the kernel reads, and ignores, whatever `reads_ahead` says.
+  int overread = 0;
+
+  /// An output may share an input's memory if it starts at least `lead` bytes before it, since the
+  /// kernel goes through both in order.
+  struct Follows {
+    int input;
+    int64_t lead;
+  };
+  std::optional<Follows> follows;
 };
 
 struct Step {

@@ -21,7 +21,7 @@ inline constexpr Target avx2_target = {"avx2", kernels::avx2_geometry};
 inline constexpr Target avx512_target = {"avx512", kernels::avx512_geometry};
 
 inline constexpr Target cortex_m0_target = {"cortex-m0", kernels::scalar_geometry};
-inline constexpr Target cortex_m4_target = {"cortex-m4", kernels::scalar_geometry};
+inline constexpr Target cortex_m4_target = {"cortex-m4", kernels::dsp_geometry};
 inline constexpr Target cortex_m55_target = {"cortex-m55", kernels::helium_geometry};
 inline constexpr Target riscv32_target = {"riscv32", kernels::scalar_geometry};
 

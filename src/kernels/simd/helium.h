@@ -5,6 +5,7 @@
 
 #include <arm_mve.h>
 
+#include "../dots.h"
 #include "portable.h"
 
 namespace runnel::kernels {
@@ -32,6 +33,64 @@ struct Helium : Portable {
   RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
     return Int(vldrwq_gather_shifted_offset_s32(table, uint32x4_t(index)));
   }
+};
+
+/// Sixteen products an instruction, summed into one of the eight even core registers. Left to
+/// choose among those, GCC 12 and Clang 19 both move sums in and out of them at each step.
+template <>
+struct Dots<Helium> {
+  using Word = int8x16_t;
+  using Int = Helium::Int;
+  static constexpr int parts = 1;
+  static constexpr int word_bytes = 16;
+  static constexpr int unrolled = 8;
+  static constexpr int excess_bits = 0;
+
+  RUNNEL_INLINE static void spread(Byte* to, Index /*stride*/, const Byte* from) {
+    vstrbq_u8(to, vldrbq_u8(from));
+  }
+  template <int Bytes>
+  RUNNEL_INLINE static Word next(const Byte*& from) {
+    Word word;
+    __asm__ volatile("vldrb.8 %q0, [%1], %2" : "=w"(word), "+r"(from) : "i"(Bytes) : "memory");
+    return word;
+  }
+  template <int Part>
+  RUNNEL_INLINE static Word part_of(Word weights) {
+    return weights;
+  }
+  template <int Which, bool Starts>
+  RUNNEL_INLINE static void add_dot(int32_t& sum, Word a, Word b) {
+#define RUNNEL_SUM_IN(which, name)                                                \
+  if constexpr (Which == (which)) {                                               \
+    register int32_t held __asm__(name) = Starts ? 0 : sum;                       \
+    if constexpr (Starts) {                                                       \
+      __asm__ volatile("vmladav.s8 %0, %q1, %q2" : "=r"(held) : "w"(a), "w"(b));  \
+    } else {                                                                      \
+      __asm__ volatile("vmladava.s8 %0, %q1, %q2" : "+r"(held) : "w"(a), "w"(b)); \
+    }                                                                             \
+    sum = held;                                                                   \
+  }
+    // clang-format off
+    RUNNEL_SUM_IN(0, "r0") RUNNEL_SUM_IN(1, "r2") RUNNEL_SUM_IN(2, "r4") RUNNEL_SUM_IN(3, "r6")
+    RUNNEL_SUM_IN(4, "r8") RUNNEL_SUM_IN(5, "r10") RUNNEL_SUM_IN(6, "r12") RUNNEL_SUM_IN(7, "lr")
+    // clang-format on
+#undef RUNNEL_SUM_IN
+  }
+
+  template <bool Rounds>
+  RUNNEL_INLINE static Int add_high(Int addend, Int x, Int multiplier) {
+    const auto a = int32x4_t(x), b = int32x4_t(multiplier);
+    return addend + Int(Rounds ? vqrdmulhq_s32(a, b) : vqdmulhq_s32(a, b));
+  }
+  /// The records hold the count negated.
+  RUNNEL_INLINE static Int shift_right(Int x, Int negated) {
+    return Int(vshlq_s32(int32x4_t(x), int32x4_t(negated)));
+  }
+  RUNNEL_INLINE static Int clamp(Int x, int32_t low, int32_t high) {
+    return Int(vminq_s32(vmaxq_s32(int32x4_t(x), vdupq_n_s32(low)), vdupq_n_s32(high)));
+  }
+  RUNNEL_INLINE static Int saturate(Int x) { return clamp(x, INT8_MIN, INT8_MAX); }
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "graph/graph.h"
 #include "kernels/params/integer.h"
+#include "kernels/params/product.h"
 #include "ops/core/recurrent.h"
 
 namespace runnel::ops {
@@ -28,6 +29,8 @@ Value integer_sum(Value a, Value weights, int depth_rank, kernels::Reduction red
 
 /// Its inputs are `a`, the weights, `start`, and others that broadcast to the result.
 bool is_integer_sum(const Node& node);
+/// How an integer sum rescales; null for any other node.
+const kernels::IntegerProductParams* integer_sum_params(const Node& node);
 
 /// The sum of each channel's int8 weights, as int32, without the summed axes.
 Value weight_sums(Value weights, int depth_rank);

@@ -161,6 +161,10 @@ struct IntegerSum final : Op {
 
 bool is_integer_sum(const Node& node) { return node.as<IntegerSum>() != nullptr; }
 
+const IntegerProductParams* integer_sum_params(const Node& node) {
+  return is_integer_sum(node) ? &node.as<IntegerSum>()->params : nullptr;
+}
+
 Value weight_sums(Value weights, int depth_rank) {
   // Floats are vectorised, and hold these sums exactly.
   const int rank = weights.rank() - depth_rank;

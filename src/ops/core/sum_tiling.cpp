@@ -15,11 +15,6 @@ bool moves_along(const View& view, int axis) {
   return axis < view.rank() && view.strides[axis] != 0;
 }
 
-/// The size of the fewest equal pieces, none longer than `most`, that cover `total`.
-int balanced(int64_t total, int most) {
-  return static_cast<int>(divide_up(total, divide_up(total, most)));
-}
-
 /// The longest loop, preferring one along which b stands still, as most tiles require.
 Loop take_rows(std::vector<Loop>& loops, bool must_share_b) {
   const auto merit = [&](const Loop& loop) -> int64_t {
