@@ -4,7 +4,7 @@ project(runnel VERSION 0.1.0 LANGUAGES C CXX)
 option(RUNNEL_CLI "Build the runnel command" ${PROJECT_IS_TOP_LEVEL})
 option(RUNNEL_PYTHON "Build the Python module" ${PROJECT_IS_TOP_LEVEL})
 option(RUNNEL_TESTS "Build the C and C++ tests" ${PROJECT_IS_TOP_LEVEL})
-option(RUNNEL_FUZZERS "Build the fuzzers, which need Clang and its sanitizers" OFF)
+option(RUNNEL_SANITIZE "Build with Clang's sanitizers, and add the fuzzers to the tests" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -17,6 +17,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(RUNNEL_SANITIZE)
+  include(cmake/sanitizers.cmake)
+endif()
 
 add_subdirectory(src)
 

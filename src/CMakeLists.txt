@@ -4,6 +4,7 @@ find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 include(engine/instruction_sets.cmake)
+set_property(SOURCE engine/kernel_entry.cpp PROPERTY COMPILE_OPTIONS ${RUNNEL_KERNEL_SANITIZER_FLAGS})
 
 # What bundles are made of goes into the library as text.
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
