@@ -28,7 +28,3 @@ foreach(file IN LISTS package_files)
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
-
-if(SKBUILD)
-  install(TARGETS _runnel LIBRARY DESTINATION runnel)
-endif()

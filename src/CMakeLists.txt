@@ -18,7 +18,7 @@ add_custom_command(OUTPUT ${embedded_table}
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   graph/*.cpp plan/*.cpp ops/*.cpp formats/*.cpp compiler/*.cpp streaming/*.cpp quantize/*.cpp
   bundle/*.cpp api/*.cpp)
-add_library(runnel ${sources} engine/dispatch.cpp engine/execution.cpp ${RUNNEL_KERNEL_OBJECTS})
+add_library(runnel STATIC ${sources} engine/dispatch.cpp engine/execution.cpp ${RUNNEL_KERNEL_OBJECTS})
 add_library(runnel::runnel ALIAS runnel)
 target_compile_features(runnel PUBLIC cxx_std_20)
 target_compile_definitions(runnel PRIVATE RUNNEL_VERSION="${PROJECT_VERSION}")
@@ -29,3 +29,19 @@ target_sources(runnel PRIVATE ${embedded_table})
 set_source_files_properties(bundle/embedded.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(runnel PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+
+# All but what a call runs, and what loading runs most, is built for size. That takes a third off it.
+list(FILTER sources EXCLUDE REGEX
+  "/src/(graph/[a-z_]+|plan/view|formats/onnx_tensor|api/(model|plan_cache|stream[a-z_]*))[.]cpp$")
+set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${RUNNEL_SMALL_CODE})
+
+add_library(runnel_shared SHARED $<TARGET_OBJECTS:runnel> ${RUNNEL_KERNEL_OBJECTS})
+add_library(runnel::shared ALIAS runnel_shared)
+target_compile_features(runnel_shared INTERFACE cxx_std_20)
+target_include_directories(runnel_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(runnel_shared PRIVATE $<TARGET_PROPERTY:runnel,LINK_LIBRARIES>)
+target_link_options(runnel_shared PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-Bsymbolic-functions)
+set_target_properties(runnel_shared PROPERTIES OUTPUT_NAME runnel EXPORT_NAME shared
+  LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -9,9 +9,3 @@ target_link_libraries(runnel_cli PRIVATE
   runnel_internal CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::file_formats)
 set_target_properties(runnel_cli PROPERTIES
   OUTPUT_NAME runnel RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-if(SKBUILD)
-  install(TARGETS runnel_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
-else()
-  install(TARGETS runnel_cli)
-endif()

@@ -20,3 +20,12 @@ add_test(NAME c.find_package COMMAND ${CMAKE_CTEST_COMMAND}
     -DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}
   --test-command c_api_test ${models})
 set_tests_properties(c.find_package PROPERTIES FIXTURES_REQUIRED "installed;c_models")
+
+# A program built by a plain compiler cannot link the sanitizers' library.
+if(NOT RUNNEL_SANITIZE)
+  include(GNUInstallDirs)
+  add_test(NAME c.pkg_config
+    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/with_pkg_config.sh ${CMAKE_C_COMPILER} ${models})
+  set_tests_properties(c.pkg_config PROPERTIES FIXTURES_REQUIRED "installed;c_models"
+    ENVIRONMENT PKG_CONFIG_PATH=${prefix}/${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()

@@ -72,10 +72,8 @@ class ProgramCompiler {
       return Argument{From::temporary, slot};
     }
     const bool repeats = value.size() == 1 || value.made_by<Broadcast>() != nullptr;
-    if (const auto number = repeats ? uniform_number(value) : std::nullopt;
-        number && !std::isnan(*number)) {
-      return Argument{From::number, 0, static_cast<float>(*number)};
-    }
+    const double number = repeats ? uniform_number(value).value_or(NAN) : NAN;
+    if (!std::isnan(number)) return Argument{From::number, 0, static_cast<float>(number)};
     const auto position = std::ranges::find(program_.inputs, value) - program_.inputs.begin();
     if (position == max_inputs) return {};
     if (position == std::ssize(program_.inputs)) program_.inputs.push_back(value);
