@@ -8,6 +8,7 @@
 #include "ops/core/integer.h"
 #include "ops/core/product.h"
 #include "ops/core/reduce.h"
+#include "ops/core/sparse_constant.h"
 
 namespace runnel::channels {
 namespace {
@@ -60,7 +61,7 @@ bool is_weighted_sum(const Node& node) {
       node.as<ops::FusedProduct>() != nullptr ||
       (node.as<ops::Product>() != nullptr && node.outputs[0].type == DataType::float32);
   return (is_float || ops::is_integer_sum(node)) && node.inputs[weights] &&
-         node.inputs[weights].is_constant();
+         node.inputs[weights].is_constant() && !ops::is_given_sparse(node.inputs[weights]);
 }
 
 std::span<const Value> aligned_inputs(const Node& node) {

@@ -12,7 +12,7 @@ namespace runnel::channels {
 /// The places of a sum's operands. Any others broadcast to its result, as the bias does.
 enum SumOperand : size_t { signal, weights, bias };
 
-/// A float32 or int8 product with constant weights.
+/// A float32 or int8 product with constant weights. Cutting sparse ones would make them dense.
 bool is_weighted_sum(const Node& node);
 
 /// Which channel lies at each position along one axis of a value. Channels that are added or
