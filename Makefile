@@ -5,7 +5,7 @@ VENV ?= .venv
 JOBS ?= $(shell nproc)
 # A regular expression for the files that `make lint` gives to clang-tidy.
 TIDY ?= .
-# Arguments of `make bench`.
+# Arguments of the benchmarks and of `make demo-firmware`.
 ARGS ?=
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libprotozero-dev libfmt-dev \
@@ -14,7 +14,7 @@ BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libprotozero-dev libfm
 PYTHON_PACKAGES := python3-dev python3-venv
 TEST_PACKAGES := libgtest-dev libgmock-dev clang-19 gcc-arm-none-eabi libnewlib-arm-none-eabi \
   qemu-user g++-aarch64-linux-gnu qemu-system-arm qemu-system-misc gcc-riscv64-unknown-elf \
-  picolibc-riscv64-unknown-elf
+  picolibc-riscv64-unknown-elf espeak-ng
 LINT_PACKAGES := git clang-format-19 clang-tidy-19
 
 INSTALL := bash scripts/install-packages
@@ -26,8 +26,10 @@ CONFIGURE := CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER=ccache \
   cmake -S . -B $(BUILD) --log-level=WARNING
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
 DEMO := $(BUILD)/demo
+PEERS := $(abspath $(BUILD))/peers
 
-.PHONY: all setup configure-all build-all build-aarch64 test lint bench demo clean
+.PHONY: all setup configure-all build-all build-aarch64 build-module build-peers test lint \
+  bench bench-stacks bench-docs bench-firmware demo demo-firmware clean
 .NOTPARALLEL:
 
 all: setup
@@ -41,7 +43,7 @@ setup:
 $(PYTHON): | setup
 	python3 -m venv $(VENV)
 
-$(VENV)/requirements-dev.txt: requirements-dev.txt | $(PYTHON)
+$(VENV)/requirements-%.txt: requirements-%.txt | $(PYTHON)
 	$(PIP) install --requirement $<
 	cp $< $@
 
@@ -69,8 +71,28 @@ lint: configure-all
 	$(PYTHON) -m mypy
 	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD) '^(?!.*/nanobind/).*($(TIDY))'
 
-bench: build-all
+build-module: configure-all
+	$(COMPILE) --target _runnel runnel_cli bench_hardware
+
+# Debian's oneDNN is years old, and ONNX Runtime's Python package has no headers.
+$(PEERS):
+	micromamba create --yes --quiet --prefix $@ -c conda-forge 'onednn=*=omp*' 'onnxruntime-cpp=*=*cpu'
+
+build-peers: build-module $(PEERS)
+	$(CONFIGURE) -DRUNNEL_BENCH_PEERS=$(PEERS)
+	$(COMPILE) --target bench_stack
+
+bench: build-module $(VENV)/requirements-bench.txt
 	$(WITH_RUNNEL) -m bench $(ARGS)
+
+bench-stacks: build-peers
+	$(WITH_RUNNEL) -m bench.stacks $(ARGS)
+
+bench-docs: build-peers $(VENV)/requirements-bench.txt
+	$(WITH_RUNNEL) -m bench.publish $(ARGS)
+
+bench-firmware: build-module
+	$(WITH_RUNNEL) -m bench.firmware $(ARGS)
 
 # Only the model file is wanted, and the package's dependencies include PyTorch.
 $(DEMO)/silero_vad/data/silero_vad.onnx: | $(PYTHON)
@@ -79,6 +101,9 @@ $(DEMO)/silero_vad/data/silero_vad.onnx: | $(PYTHON)
 demo: all $(DEMO)/silero_vad/data/silero_vad.onnx
 	@$(INSTALL) espeak-ng
 	$(PYTHON) examples/find_speech.py --runnel $(BUILD)/runnel $(lastword $^)
+
+demo-firmware: build-module
+	PATH="$(abspath $(BUILD)):$$PATH" $(WITH_RUNNEL) examples/keyword_firmware/recognise.py $(ARGS)
 
 clean:
 	rm -rf $(BUILD)

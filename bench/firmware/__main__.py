@@ -13,7 +13,7 @@ from bench.cases import models_folder
 from bench.firmware.baselines import MLPERF_TINY, baseline_of
 from bench.firmware.counts import BOARDS, Count, count, record
 from bench.firmware.networks import all_networks
-from bench.tables import markdown
+from bench.tables import DOCS, fill_page, markdown
 
 HEADINGS = ["Network", "Instructions", "Peer", "Times fewer", "RAM", "Of peer's", "Code"]
 HEADINGS += ["Of peer's", "Weights", "Stack"]
@@ -72,7 +72,12 @@ def main() -> None:
     goal = parser.add_mutually_exclusive_group()
     goal.add_argument("--optimize", choices=["speed", "size"], default="speed")
     goal.add_argument("--record", action="store_true", help="hold the tests to these counts")
+    goal.add_argument(
+        "--publish", action="store_true", help="record, and write docs/microcontrollers.md"
+    )
     arguments = parser.parse_args()
+    if arguments.publish and (arguments.filter.pattern or not models_folder()):
+        parser.error("--publish needs every network: set RUNNEL_MODELS, and give no filter")
 
     networks = all_networks(models_folder())
     names = [each.name for each in networks if arguments.filter.search(each.name)]
@@ -83,8 +88,11 @@ def main() -> None:
             work = partial(count_named, arguments.optimize, board=board)
             counts = list(pool.map(work, names))
             print("{} with {}".format(*BOARDS[board]), table(counts), "", sep="\n\n", flush=True)
-            if arguments.record:
+            if arguments.record or arguments.publish:
                 record(counts)
+            if arguments.publish:
+                trained = [each for each in counts if not each.network.startswith("random_")]
+                fill_page(DOCS / "microcontrollers.md", {board: table(trained)})
 
 
 if __name__ == "__main__":

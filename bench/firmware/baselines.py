@@ -1,4 +1,4 @@
-"""What the peers take, under the same emulator. docs/firmware.md gives their versions and flags."""
+"""What the peers take, under the same emulator. docs/microcontrollers.md gives their versions."""
 
 from typing import NamedTuple
 

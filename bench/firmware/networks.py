@@ -75,7 +75,8 @@ def convolutions() -> bytes:
 
 
 def recurrent(op: str) -> bytes:
-    return Layer(op, units=48, features=24, steps=10, batch=1).model(np.random.default_rng(0))
+    layer = Layer(op, units=48, features=24, steps=10, batch=1)
+    return layer.model(layer.weights(np.random.default_rng(0)))
 
 
 def made_networks() -> list[Network]:

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -7,8 +8,10 @@ import onnx
 import pytest
 
 from bench.cases import mismatch
+from bench.floor import Hardware, Work
 from bench.litert import find_tflite_cases
 from bench.measure import measure
+from bench.tables import fill_page
 from layers import Layer
 from tflite_recurrent import keras_rnn, running_total
 
@@ -29,23 +32,53 @@ def test_only_right_values_are_timed(tmp_path, pytestconfig):
     write_case(tmp_path / "cells/right", Layer("LSTM"))
     write_case(tmp_path / "cells/wrong", Layer("GRU"), error=0.01)
     write_case(tmp_path / "cells/filtered", Layer("RNN"))
-    options = ["-k", "right|wrong", "--seconds", "0", "--json", tmp_path / "times.json"]
+    options = [
+        "-k",
+        "right|wrong",
+        "--against",
+        "onnxruntime",
+        "--seconds",
+        "0",
+        "--json",
+        tmp_path / "times.json",
+    ]
     command = [sys.executable, "-m", "bench", tmp_path, *options]
     result = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
     assert result.returncode == 1, result.stderr
-    assert "cells (1 of 2 cases)" in result.stdout
+    assert re.search(r"cells +\| +1 of 2 ", result.stdout)
     right, wrong = json.loads((tmp_path / "times.json").read_text())
-    assert list(right["times"]) == ["run", "step", "load"]
-    assert not wrong["times"]
-    assert "off by 0.01" in wrong["problem"]
+    assert list(right["figures"]) == ["Runnel", "ONNX Runtime"]
+    for figures in right["figures"].values():
+        assert list(figures["latency"]) == ["run", "step"]
+        assert figures["peak_bytes"] > 0
+    assert not wrong["figures"]
+    assert "off by 0.01" in wrong["problems"]["Runnel"]
 
 
 @pytest.mark.parametrize(("make", "job"), [(lambda: keras_rnn(3), "run"), (running_total, "step")])
 def test_tflite_cases_are_timed_beside_litert(tmp_path, make, job):
     (tmp_path / "model.tflite").write_bytes(make())
     (case,) = find_tflite_cases(tmp_path)
-    result = measure(case, seconds=0)
-    assert (result.problem, list(result.times)) == (None, [job, "load"])
+    result = measure(case, 0, ["ai_edge_litert"])
+    assert not result.problems
+    assert list(result.figures["LiteRT"].latency) == [job]
+
+
+def test_the_floor_is_arithmetic_or_one_read_from_the_cache_that_holds_the_weights():
+    hardware = Hardware(float_macs=10, byte_macs=40, caches=[(100, 50), (1000, 20)], memory=5)
+    works = [Work(30, 80, 100), Work(0, 0, 100), Work(30, 80, 200), Work(0, 0, 2000)]
+    assert [hardware.floor_seconds(work) for work in works] == [5, 2, 10, 400]
+
+
+def test_a_measured_part_replaces_only_its_own_place(tmp_path):
+    page = tmp_path / "page.md"
+    place = "<!-- measured: {} -->\n\n{}\n\n<!-- end -->\n".format
+    page.write_text(place("a", "old") + "Text.\n" + place("b", "kept"))
+    fill_page(page, {"a": "new"})
+    assert page.read_text() == place("a", "new") + "Text.\n" + place("b", "kept")
+    with pytest.raises(SystemExit, match='no place for "c"'):
+        fill_page(page, {"b": "lost", "c": "new"})
+    assert "kept" in page.read_text()
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 
 import runnel
 from bench.cases import find_cases, mismatches, models_folder
-from bench.engines import OnnxRuntime, Runnel
-from bench.measure import wrong_values
+from bench.engines import Runnel
+from bench.trial import wrong_values
 
 pytestmark = pytest.mark.usefixtures("each_isa")
 
@@ -24,7 +24,7 @@ each_case = pytest.mark.parametrize("case", float_cases())
 
 @each_case
 def test_run_and_stream_with_everything_fixed(case):
-    assert wrong_values(case, Runnel(case), OnnxRuntime(case)) == []
+    assert wrong_values(case, Runnel(case)) == []
 
 
 @each_case

@@ -1,13 +1,11 @@
 """Trained models, quantised with the defaults. With -s these print the figures in the docs."""
 
-import wave
-
 import numpy as np
 import onnxruntime
 import pytest
-from numpy.lib.stride_tricks import sliding_window_view
 
 import runnel
+from bench.firmware.networks import dtln_magnitudes, windows
 from graphs import reference_session
 from quantising import float_steps, snr_db
 
@@ -43,12 +41,6 @@ def test_spoken_digits(models, name):
     print(f"along a stream {np.round(drift, 1)}")
 
 
-def windows(path, length, hop):
-    with wave.open(str(path)) as clip:
-        samples = np.frombuffer(clip.readframes(clip.getnframes()), np.int16) / 32768
-    return sliding_window_view(np.pad(samples, (length - hop, 0)), length)[::hop]
-
-
 def on_clip_left_out(models, name, features, left_out, quantising, **options):
     model = runnel.load(models / "real" / name / "model.onnx", **options)
     clips = {clip: features(models / "audio" / f"{clip}.wav") for clip in CLIPS}
@@ -77,9 +69,8 @@ def test_silero_decides_as_in_float(models, left_out):
 @pytest.mark.parametrize("quantising", [{}, {"method": "kl"}], ids=["defaults", "kl"])
 @pytest.mark.parametrize("left_out", CLIPS)
 def test_dtln_mask_stays_above_the_floor(models, left_out, quantising):
-    def magnitudes(path):
-        return np.abs(np.fft.rfft(windows(path, 512, 128)))[:, None]
-
     state = {"input_3": "tf_op_layer_stack_2"}
-    _, found = on_clip_left_out(models, "dtln_1", magnitudes, left_out, quantising, state=state)
+    _, found = on_clip_left_out(
+        models, "dtln_1", dtln_magnitudes, left_out, quantising, state=state
+    )
     assert found.outputs[0].snr_db > 20
