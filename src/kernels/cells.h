@@ -23,7 +23,20 @@ struct Units {
   float* second_input;
   /// False where the state is held.
   bool active;
+  /// An AUGRU's, for this row and step.
+  const float* attention;
 };
+
+/// The share of its old state that a GRU keeps.
+template <class Gates, class Number>
+RUNNEL_INLINE Number kept_share(Gates f, const Units& units, Number sum) {
+  Number update = f.gate(sum);
+  if constexpr (Gates::has_options) {
+    if (f.p.has_attention) update *= 1.0f - *units.attention;
+    if (f.p.equations.update_takes_candidate) update = 1.0f - update;
+  }
+  return update;
+}
 
 template <class Isa, class Number>
 RUNNEL_INLINE Number load_as(const float* from) {
@@ -54,7 +67,7 @@ template <class Isa>
 struct GruGatesPhase : StartsFromInput<Isa, 2> {
   template <class Gates, class Number>
   RUNNEL_INLINE static void finish(Gates f, const Units& units, const Number* sums) {
-    store_as<Isa>(units.cell, f.gate(sums[0]));
+    store_as<Isa>(units.cell, kept_share(f, units, sums[0]));
     store_as<Isa>(units.second_input, f.pass(f.gate(sums[1]), load_as<Isa, Number>(units.hidden)));
   }
 };
@@ -80,7 +93,7 @@ struct LinearBeforeResetPhase {
     const auto from_input = load_as<Isa, Number>(units.from_input + 2 * lanes<Isa>);
     const Number candidate = f.candidate(f.add_passed(from_input, f.gate(sums[1]), sums[2]));
     store_as<Isa>(units.next_hidden,
-                  f.blend(f.gate(sums[0]), load_as<Isa, Number>(units.hidden), candidate));
+                  f.blend(kept_share(f, units, sums[0]), load_as<Isa, Number>(units.hidden), candidate));
   }
 };
 

@@ -7,6 +7,7 @@
 #include "cells.h"
 #include "params/recurrent.h"
 #include "params/team.h"
+#include "ragged.h"
 #include "tile.h"
 
 namespace runnel::kernels {
@@ -126,9 +127,11 @@ class RecurrentLayer {
     second_input_ = workspace + layout.second_input;
     narrowed_ = workspace + layout.narrowed;
     hoisted_ = workspace + layout.hoisted;
+    row_order_ = workspace + layout.row_order;
   }
 
   RUNNEL_INLINE void run() {
+    if (p_.is_ragged) order().sort();
     load_state(hidden_, hidden_stride(), RecurrentParams::first_hidden, p_.state_stride[0],
                p_.hidden_size);
     if constexpr (Kind == Cell::lstm) {
@@ -137,9 +140,12 @@ class RecurrentLayer {
     const Element* factors = as_factors(hidden_);
     for (Index first = 0; first < p_.steps; first += p_.block_steps) {
       const Index count = lesser(p_.block_steps, p_.steps - first);
-      hoist_inputs(first, count);
-      for (Index i = 0; i < count; ++i) {
-        factors = step(first + i, hoisted_ + i * p_.batch * gates_stride(), factors);
+      Format::has_options && !p_.has_input_weights ? interleave_inputs(first, count) : hoist_inputs(first, count);
+      const float* from_input = hoisted_;
+      for (Index time = first; time < first + count; ++time) {
+        const Index rows = order().rows_at(time);
+        factors = step(time, rows, from_input, factors);
+        from_input += rows * gates_stride();
       }
     }
     if constexpr (Kind == Cell::lstm) exchange(cell_, unit_stride());
@@ -167,7 +173,8 @@ class RecurrentLayer {
     typename Format::template Sums<gates> format;
     Units first;
     Index hidden_stride, unit_stride, gates_stride;
-    const Byte* mask;
+    RowOrder<Params> order;
+    Index time;
 
     RUNNEL_INLINE Units units(Index row, Index unit) const {
       const Index lane = unit * lanes<Isa>;
@@ -177,7 +184,8 @@ class RecurrentLayer {
               first.next_hidden + row * hidden_stride + lane,
               first.cell + row * unit_stride + lane,
               first.second_input + row * unit_stride + lane,
-              !p.has_mask || mask[row * p.mask_stride[1]] != 0};
+              order.is_active(time, row),
+ p.has_attention ? first.attention + order.source(row) * p.attention_stride[1] : nullptr};
     }
     RUNNEL_INLINE auto start(Index row, Index unit, int gate) const {
       return format.start(unit, gate, Phase::start(units(row, unit), gate));
@@ -203,6 +211,9 @@ class RecurrentLayer {
   RUNNEL_INLINE auto sums_for(int weights) const {
     const int scaling = weights - RecurrentParams::input_weights + RecurrentParams::input_scaling;
     return Format::template Sums<Gates>::of(p_, operand(scaling));
+  }
+  RUNNEL_INLINE RowOrder<Params> order() const {
+    return {p_, operand<Byte>(RecurrentParams::mask), row_order_};
   }
   RUNNEL_INLINE Index unit_vectors() const { return divide_up(p_.units, lanes<Isa>); }
   RUNNEL_INLINE Index unit_stride() const { return unit_vectors() * lanes<Isa>; }
@@ -248,13 +259,13 @@ class RecurrentLayer {
   RUNNEL_INLINE void load_state(float* to, Index to_stride, int from, Index from_stride,
                                 Index width) const {
     for (Index row = 0; row < p_.batch; ++row) {
-      Format::load_state(to + row * to_stride, operand<State>(from) + row * from_stride, width);
+      Format::load_state(to + row * to_stride, operand<State>(from) + order().source(row) * from_stride, width);
     }
   }
   RUNNEL_INLINE void store_state(int to, Index to_stride, const float* from, Index from_stride,
                                  Index width) const {
     for (Index row = 0; row < p_.batch; ++row) {
-      Format::store_state(operand<State>(to) + row * to_stride, from + row * from_stride, width);
+      Format::store_state(operand<State>(to) + order().source(row) * to_stride, from + row * from_stride, width);
     }
   }
   /// Rows of hidden state as a product reads them, valid until the next call.
@@ -262,11 +273,45 @@ class RecurrentLayer {
     return Format::as_factors(p_, hidden, p_.batch * hidden_stride(), narrowed_);
   }
 
+  /// Calls body(slot, input) for each row that a block's steps run. Returns their number.
+  template <class Body>
+  RUNNEL_INLINE Index for_each_input(Index first_step, Index steps, Body body) const {
+    Index slot = 0;
+    for (Index time = first_step; time < first_step + steps; ++time) {
+      const Element* input = operand<Element>(RecurrentParams::input) + time * p_.input_stride[0];
+      for (Index row = 0, rows = order().rows_at(time); row < rows; ++row)
+        body(slot++, input + order().source(row) * p_.input_stride[1]);
+    }
+    return slot;
+  }
+
+  /// An input that is projected already needs only its bias, and its gates side by side.
+  RUNNEL_OUT_OF_LINE void interleave_inputs(Index first_step, Index steps) const {
+    const float* bias = operand(RecurrentParams::bias);
+    for_each_input(first_step, steps, [&](Index slot, const Element* input) {
+      float* to = hoisted_ + slot * gates_stride();
+      for (Index unit = 0, at = 0; unit < p_.units; unit += lanes<Isa>) {
+        for (int gate = 0; gate < gates; ++gate, at += lanes<Isa>)
+          store<Isa>(to + at, load<Isa>(input + gate * p_.units + unit) + load<Isa>(bias + at));
+      }
+    });
+  }
+
   /// One product if the block's rows are evenly spaced, else one along its longer side at a time.
   RUNNEL_OUT_OF_LINE void hoist_inputs(Index first_step, Index steps) const {
     Loop<2> rows = {p_.batch, {p_.input_stride[1], gates_stride()}};
     Loop<2> runs = {steps, {p_.input_stride[0], p_.batch * gates_stride()}};
-    if (runs.stride[0] == rows.size * rows.stride[0]) {
+    const Element* input = operand<Element>(RecurrentParams::input) + first_step * p_.input_stride[0];
+    if (p_.is_ragged) {
+      auto* gathered = reinterpret_cast<Element*>(operand(RecurrentParams::workspace) + recurrent_workspace(p_, lanes<Isa>).gathered);
+      constexpr Index per_word = sizeof(float) / sizeof(Element);
+      rows.stride[0] = divide_up(p_.input_size, per_word) * per_word;
+      rows.size = for_each_input(first_step, steps, [&](Index slot, const Element* row) {
+        Format::copy(gathered + slot * rows.stride[0], row, p_.input_size);
+      });
+      runs.size = 1;
+      input = gathered;
+    } else if (runs.stride[0] == rows.size * rows.stride[0]) {
       rows.size *= steps;
       runs.size = 1;
     } else if (p_.block_steps > p_.batch) {
@@ -274,8 +319,6 @@ class RecurrentLayer {
       rows = runs;
       runs = across_batch;
     }
-    const Element* input =
-        operand<Element>(RecurrentParams::input) + first_step * p_.input_stride[0];
     for (Index run = 0; run < runs.size; ++run) {
       const StoreStage<Isa, Format, gates, true> stage = {
           sums_for<gates>(RecurrentParams::input_weights), operand(RecurrentParams::bias),
@@ -291,8 +334,7 @@ class RecurrentLayer {
   }
 
   template <class Phase>
-  RUNNEL_INLINE void run_phase(const Units& first, const Byte* mask, const Element* inputs,
-                               int weights, bool backwards) const {
+  RUNNEL_INLINE void run_phase(const Units& first, Index time, Index rows, const Element* inputs, int weights) const {
     specialise<has_two_stages ? 0 : 1, 1>(
         p_, [](const auto& q) { return q.standard || !has_two_stages; },
         [&](auto standard) RUNNEL_INLINE_LAMBDA {
@@ -301,63 +343,57 @@ class RecurrentLayer {
                                                                first,
                                                                hidden_stride(),
                                                                unit_stride(),
-                                                               gates_stride(),
-                                                               mask};
+                                                               gates_stride(), order(), time};
           sweep<Isa, Format>(stage,
                              {{inputs, hidden_stride(), 1},
                               operand<Weight>(weights),
-                              p_.batch,
-                              p_.hidden_size,
-                              own_part(unit_vectors())},
-                             backwards);
+                              rows, p_.hidden_size, own_part(unit_vectors())}, time % 2 == 1);
         });
   }
 
-  RUNNEL_OUT_OF_LINE void project() const {
+  RUNNEL_OUT_OF_LINE void project(Index rows) const {
     sweep<Isa, Format>(
         StoreStage<Isa, Format, 1, false>{sums_for<1>(RecurrentParams::second_weights), nullptr,
                                           next_hidden_, hidden_stride()},
         {{second_input_, unit_stride(), 1},
          operand<Weight>(RecurrentParams::second_weights),
-         p_.batch,
-         p_.units,
-         own_part(hidden_stride() / lanes<Isa>)},
+         p_.is_ragged ? rows : p_.batch, p_.units, own_part(hidden_stride() / lanes<Isa>)},
         false);
   }
 
-  /// Returns the new hidden state's factors.
-  RUNNEL_INLINE const Element* step(Index time, const float* from_input, const Element* hidden) {
-    const Byte* mask =
-        static_cast<const Byte*>(operands_[RecurrentParams::mask]) + time * p_.mask_stride[0];
+  RUNNEL_INLINE void run_cell(Index time, Index rows, const float* from_input, const Element* hidden) const {
     const bool has_second_phase = Kind == Cell::gru || p_.has_projection;
     const Units first = {
         from_input, operand(RecurrentParams::cell_constants),        hidden_, next_hidden_,
-        cell_,      has_second_phase ? second_input_ : next_hidden_, true};
+        cell_,      has_second_phase ? second_input_ : next_hidden_, true, operand(RecurrentParams::attention) + time * p_.attention_stride[0]};
 
     constexpr int weights = RecurrentParams::recurrent_weights;
-    const bool backwards = time % 2 == 1;
     if constexpr (Kind == Cell::rnn) {
-      run_phase<RnnPhase<Isa>>(first, mask, hidden, weights, backwards);
+      run_phase<RnnPhase<Isa>>(first, time, rows, hidden, weights);
     } else if constexpr (Kind == Cell::gru_linear_before_reset) {
-      run_phase<LinearBeforeResetPhase<Isa>>(first, mask, hidden, weights, backwards);
+      run_phase<LinearBeforeResetPhase<Isa>>(first, time, rows, hidden, weights);
     } else if constexpr (Kind == Cell::gru) {
-      run_phase<GruGatesPhase<Isa>>(first, mask, hidden, weights, backwards);
+      run_phase<GruGatesPhase<Isa>>(first, time, rows, hidden, weights);
       exchange(second_input_, unit_stride());
-      run_phase<GruCandidatePhase<Isa>>(first, mask, as_factors(second_input_),
-                                        RecurrentParams::second_weights, backwards);
+      run_phase<GruCandidatePhase<Isa>>(first, time, rows, as_factors(second_input_),
+                                        RecurrentParams::second_weights);
     } else {
-      run_phase<LstmPhase<Isa>>(first, mask, hidden, weights, backwards);
+      run_phase<LstmPhase<Isa>>(first, time, rows, hidden, weights);
       if constexpr (Format::has_options) {
         if (p_.has_projection) {
           exchange(second_input_, unit_stride());
-          project();
+          project(rows);
         }
       }
     }
     exchange(next_hidden_, hidden_stride());
+  }
 
+  /// Runs the first `rows` rows. Returns the new hidden state's factors.
+  RUNNEL_INLINE const Element* step(Index time, Index rows, const float* from_input, const Element* hidden) {
+    if (p_.is_ragged || order().is_active(time, 0)) run_cell(time, rows, from_input, hidden);
     for (Index row = 0; p_.has_mask && row < p_.batch; ++row) {
-      if (mask[row * p_.mask_stride[1]] != 0) continue;
+      if (order().is_active(time, row)) continue;
       copy_floats<Isa>(next_hidden_ + row * hidden_stride(), hidden_ + row * hidden_stride(),
                        hidden_stride());
     }
@@ -367,7 +403,7 @@ class RecurrentLayer {
     const Element* factors = as_factors(hidden_);
     Element* sequence = operand<Element>(RecurrentParams::sequence) + time * p_.sequence_stride[0];
     for (Index row = 0; p_.has_sequence && row < p_.batch; ++row) {
-      Format::copy(sequence + row * p_.sequence_stride[1], factors + row * hidden_stride(),
+      Format::copy(sequence + order().source(row) * p_.sequence_stride[1], factors + row * hidden_stride(),
                    p_.hidden_size);
     }
     return factors;
@@ -381,6 +417,7 @@ class RecurrentLayer {
   float* second_input_;
   float* narrowed_;
   float* hoisted_;
+  float* row_order_;
 };
 
 template <class Isa, class Format, Cell Kind, class Params>

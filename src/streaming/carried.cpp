@@ -26,6 +26,7 @@ Axes operand_axes(const Node& node, int axis) {
   };
   Axes axes(node.inputs.size(), no_time);
   axes[place_of(&RecurrentInputs::input)] = axes[place_of(&RecurrentInputs::mask)] = axis;
+  axes[place_of(&RecurrentInputs::attention)] = axis;
   if (axis == 1)
     axes[place_of(&RecurrentInputs::hidden)] = axes[place_of(&RecurrentInputs::cell)] = 0;
   return axes;

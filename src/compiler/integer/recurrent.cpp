@@ -40,7 +40,7 @@ std::optional<Values> layer_in_integers(Node& node, const Quantisation& output) 
   const Recurrent& op = *node.as<Recurrent>();
   RecurrentInputs in = RecurrentInputs::from(node.inputs);
   if (op.equations.cell_bits < 0 || !has_standard_gates(op.equations) || in.peepholes ||
-      in.projection)
+      in.projection || in.attention || !in.input_weights)
     return {};
   const std::optional<Integers> input = integers_behind(in.input);
   const std::optional<IntegerWeights> input_weights = integer_weights(in.input_weights, 1);

@@ -5,6 +5,7 @@
 
 #include "formats/cell_metadata.h"
 #include "formats/export/exporter.h"
+#include "graph/fail.h"
 #include "ops/core/concat.h"
 #include "ops/core/constant.h"
 #include "ops/core/elementwise.h"
@@ -126,8 +127,20 @@ Names write_steps(Exporter& out, const Recurrent& layer, Node& node) {
 
 Names write_recurrent(Exporter& exporter, Node& node) {
   const RecurrentInputs in = RecurrentInputs::from(node.inputs);
-  return (in.mask || in.projection ? write_steps : write_layer)(exporter, *node.as<Recurrent>(),
-                                                                node);
+  const Recurrent& layer = *node.as<Recurrent>();
+  if (in.attention || layer.equations.update_takes_candidate) {
+    unsupported("node \"{}\" cannot be written in ONNX's operators, whose GRU has no {}", node.origin->name,
+                in.attention ? "attention" : "update gate that takes the candidate");
+  }
+  if (!in.input_weights) {
+    RecurrentInputs weighted = in;
+    const int64_t size = in.input.dim(2);
+    Tensor identity(DataType::float32, {size, size});
+    for (int64_t i = 0; i < size; ++i) identity.values<float>()[i * size + i] = 1;
+    weighted.input_weights = node.graph->add_constant(identity);
+    return write_recurrent(exporter, layer.apply(weighted.values())[0].node());
+  }
+  return (in.mask || in.projection ? write_steps : write_layer)(exporter, layer, node);
 }
 
 }  // namespace runnel::exporting

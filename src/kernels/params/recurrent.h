@@ -31,7 +31,10 @@ struct CellEquations {
   int cell_bits = -1;
   /// In integers, a gate's sum is cut to 16 bits after each of its two products, as TFLite does.
   bool saturates = false;
-  RUNNEL_FIELDS(cell, gate, candidate, output, clip, cell_clip, input_forget, cell_bits, saturates)
+  /// A GRU's update gate is the candidate's share of the new state. In ONNX it is the old state's.
+  bool update_takes_candidate = false;
+  RUNNEL_FIELDS(cell, gate, candidate, output, clip, cell_clip, input_forget, cell_bits, saturates,
+                update_takes_candidate)
 };
 
 /// Weights are packed as [unit vector][depth][gate][lane], so that one tile holds every gate of the
@@ -47,6 +50,7 @@ struct RecurrentParams {
     /// The recurrent bias of a linear-before-reset candidate, or an LSTM's peepholes.
     cell_constants,
     mask,
+    attention,
     first_hidden,
     first_cell,
     /// For each of the three weight matrices, unless they are float32. In integers it is
@@ -62,12 +66,17 @@ struct RecurrentParams {
   };
 
   CellEquations equations;
-  /// Sigmoid and tanh with no clip, peephole or coupling: the gates that run in registers.
+  /// Sigmoid and tanh with no clip, peephole, coupling or attention: the gates that run in registers.
   bool standard = true;
   bool has_peepholes = false;
   bool has_projection = false;
   bool has_mask = false;
   bool has_sequence = true;
+  bool has_attention = false;
+  /// False when the input is each gate's product already.
+  bool has_input_weights = true;
+  /// The mask differs from row to row, and the rows that it leaves out are skipped.
+  bool is_ragged = false;
   Index steps = 0;
   /// Input products are computed for this many steps at a time.
   Index block_steps = 0;
@@ -79,11 +88,11 @@ struct RecurrentParams {
   /// Between steps, batch rows and features. A reversed layer has negative step strides.
   Index input_stride[3] = {};
   Index mask_stride[2] = {};
+  Index attention_stride[2] = {};
   Index sequence_stride[2] = {};
   /// Between batch rows of first_hidden, first_cell, last_hidden and last_cell.
   Index state_stride[4] = {};
-  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence, steps,
-                block_steps, batch, input_size, units, hidden_size, input_stride, mask_stride,
+  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence, has_attention, has_input_weights, is_ragged, steps, block_steps, batch, input_size, units, hidden_size, input_stride, mask_stride, attention_stride,
                 sequence_stride, state_stride)
 
   /// A Teammate follows the operands. A bundle has no threads, so this is not one of its fields.
@@ -106,8 +115,7 @@ struct IntegerRecurrentParams : RecurrentParams {
   int32_t hidden_zero_point = 0;
   /// The largest magnitude of the cell state.
   int32_t cell_limit = INT16_MAX;
-  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence, steps,
-                block_steps, batch, input_size, units, hidden_size, input_stride, mask_stride,
+  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence, has_attention, has_input_weights, is_ragged, steps, block_steps, batch, input_size, units, hidden_size, input_stride, mask_stride, attention_stride,
                 sequence_stride, state_stride, sum_shift, hidden_multiplier, hidden_zero_point,
                 cell_limit)
 };
@@ -118,7 +126,7 @@ constexpr int gate_count(Cell cell) { return cell == Cell::rnn ? 1 : cell == Cel
 
 /// Where each part of the workspace starts, in 4-byte words. The hidden state is at 0.
 struct RecurrentWorkspace {
-  Index next_hidden, cell, second_input, narrowed, hoisted, size;
+  Index next_hidden, cell, second_input, narrowed, hoisted, row_order, gathered, size;
 };
 
 template <class Params>
@@ -130,8 +138,12 @@ constexpr RecurrentWorkspace recurrent_workspace(const Params& p, Index lanes) {
   const Index narrowed = second_input + (kind == Cell::gru || p.has_projection ? units : 0);
   const Index hoisted =
       narrowed + (p.equations.cell_bits < 0 ? 0 : (hidden / lanes + 3) / 4 * lanes);
-  return {hidden,   2 * hidden, second_input,
-          narrowed, hoisted,    hoisted + p.block_steps * gate_count(kind) * units};
+  const Index row_order = hoisted + p.block_steps * gate_count(kind) * units;
+  const Index gathered = row_order + (p.is_ragged ? 2 * p.batch : 0);
+  const Index inputs = p.is_ragged && p.has_input_weights ? p.block_steps * p.batch : 0;
+  const Index input_words = p.equations.cell_bits < 0 ? p.input_size : (p.input_size + 3) / 4;
+  const Index size = (gathered + inputs * input_words + lanes - 1) / lanes * lanes;
+  return {hidden, 2 * hidden, second_input, narrowed, hoisted, row_order, gathered, size};
 }
 
 }  // namespace

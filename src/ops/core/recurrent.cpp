@@ -29,12 +29,12 @@ std::string describe(const kernels::Activation& activation) {
 }  // namespace
 
 RecurrentInputs RecurrentInputs::from(const Values& v) {
-  return {v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9]};
+  return {v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9], v[10]};
 }
 
 Values RecurrentInputs::values() const {
   return {input, input_weights,  recurrent_weights, bias,       hidden,
-          cell,  candidate_bias, peepholes,         projection, mask};
+          cell,  candidate_bias, peepholes,         projection, mask, attention};
 }
 
 RecurrentOutputs recurrent(const CellEquations& equations, bool reversed,
@@ -50,9 +50,9 @@ RecurrentOutputs recurrent(const CellEquations& equations, bool reversed,
   const int64_t hidden = in.projection ? in.recurrent_weights.dim(1) : units;
   const int64_t rows = gate_count(equations.cell) * units;
   const bool is_lstm = equations.cell == Cell::lstm;
-  check_shape("input", in.input, in.input.shape());
+  check_shape("input", in.input, {steps, batch, in.input_weights ? in.input.dim(2) : rows});
   check_shape("recurrent weight matrix", in.recurrent_weights, {rows, hidden});
-  check_shape("input weight matrix", in.input_weights, {rows, in.input.dim(2)});
+  if (in.input_weights) check_shape("input weight matrix", in.input_weights, {rows, in.input.dim(2)});
   check_shape("bias", in.bias, {rows});
   check_shape("initial hidden state", in.hidden, {batch, hidden});
   if (is_lstm) check_shape("initial cell state", in.cell, {batch, units});
@@ -61,6 +61,7 @@ RecurrentOutputs recurrent(const CellEquations& equations, bool reversed,
   if (in.peepholes) check_shape("peephole vector", in.peepholes, {3 * units});
   if (in.projection) check_shape("projection", in.projection, {hidden, units});
   if (in.mask) check_shape("mask", in.mask, {steps, batch}, DataType::boolean);
+  if (in.attention) check_shape("attention", in.attention, {steps, batch});
 
   std::vector<TensorType> types = {{DataType::float32, {steps, batch, hidden}},
                                    {DataType::float32, {batch, hidden}}};
@@ -75,10 +76,10 @@ RecurrentOutputs recurrent(const CellEquations& equations, bool reversed,
 std::string Recurrent::describe() const {
   return fmt::format(
       "recurrent cell={} reversed={} f={} g={} h={} clip={} input_forget={} cell_bits={} "
-      "cell_clip={} saturates={}",
+      "cell_clip={} saturates={} takes_candidate={}",
       static_cast<int>(equations.cell), reversed, ops::describe(equations.gate),
       ops::describe(equations.candidate), ops::describe(equations.output), equations.clip,
-      equations.input_forget, equations.cell_bits, equations.cell_clip, equations.saturates);
+      equations.input_forget, equations.cell_bits, equations.cell_clip, equations.saturates, equations.update_takes_candidate);
 }
 
 Values Recurrent::apply(const Values& inputs) const {

@@ -9,17 +9,17 @@ using kernels::Cell;
 using kernels::CellEquations;
 using kernels::gate_count;
 
-/// Sigmoid gates and tanh, with no clip or coupling.
+/// Sigmoid gates and tanh, with no clip or coupling, and ONNX's update gate.
 inline bool has_standard_gates(const CellEquations& equations) {
   using enum kernels::ActivationKind;
   return equations.gate.kind == sigmoid && equations.candidate.kind == tanh &&
-         equations.output.kind == tanh && equations.clip == 0 && !equations.input_forget;
+         equations.output.kind == tanh && equations.clip == 0 && !equations.input_forget && !equations.update_takes_candidate;
 }
 
 /// Float32. The hidden size equals the number of units unless there is a projection.
 struct RecurrentInputs {
   Value input;              ///< [steps, batch, features]
-  Value input_weights;      ///< [gates * units, features]
+  Value input_weights;      ///< [gates * units, features]. Null if `input` is that product.
   Value recurrent_weights;  ///< [gates * units, hidden]
   Value bias;               ///< [gates * units]: every bias that is not multiplied by a gate
   Value hidden;             ///< [batch, hidden]
@@ -28,6 +28,7 @@ struct RecurrentInputs {
   Value peepholes;          ///< Optional, LSTM: [3 * units], in the order i, o, f
   Value projection;         ///< Optional, LSTM: [hidden, units]
   Value mask;               ///< Optional: bool [steps, batch]. Where false, the state is held.
+  Value attention;  ///< Optional, GRU: [steps, batch]. One minus this scales the update gate.
 
   static RecurrentInputs from(const Values& values);
   Values values() const;

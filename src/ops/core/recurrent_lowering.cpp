@@ -43,8 +43,10 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
   p.has_peepholes = static_cast<bool>(in.peepholes);
   p.has_projection = static_cast<bool>(in.projection);
   p.has_mask = static_cast<bool>(in.mask);
+  p.has_attention = static_cast<bool>(in.attention);
+  p.has_input_weights = static_cast<bool>(in.input_weights);
   p.has_sequence = lowering.is_used(node.output(0));
-  p.standard = has_standard_gates(equations) && !p.has_peepholes;
+  p.standard = has_standard_gates(equations) && !p.has_peepholes && !p.has_attention;
   p.steps = in.input.dim(0);
   p.batch = in.input.dim(1);
   p.input_size = in.input.dim(2);
@@ -66,11 +68,17 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
   };
   const auto state_stride = [&](int which) { return std::span(p.state_stride).subspan(which, 1); };
 
-  // Bytes are read a group at a time.
-  const View input = in.input.type() == DataType::int8 ? lowering.contiguous(in.input, 2)
-                                                       : lowering.view(in.input);
+  if (in.mask)
+    place(RecurrentParams::mask, in_step_order(lowering.view(in.mask), reversed), p.mask_stride);
+  p.is_ragged = p.batch > 1 && p.mask_stride[1] != 0;
+  if (in.attention) {
+    place(RecurrentParams::attention, in_step_order(lowering.view(in.attention), reversed), p.attention_stride);
+  }
+  // Bytes are read a group at a time, and rows that are copied a vector at a time.
+  const bool takes_any_strides = in.input.type() != DataType::int8 && in.input_weights && !p.is_ragged;
+  const View input = takes_any_strides ? lowering.view(in.input) : lowering.contiguous(in.input, 2);
   place(RecurrentParams::input, in_step_order(input, reversed), p.input_stride);
-  pack(RecurrentParams::input_weights, in.input_weights, 0, gates);
+  if (in.input_weights) pack(RecurrentParams::input_weights, in.input_weights, 0, gates);
   pack(RecurrentParams::bias, in.bias, 0, gates);
   pack(RecurrentParams::recurrent_weights, in.recurrent_weights, 0, cell == Cell::gru ? 2 : gates);
   if (cell == Cell::gru) pack(RecurrentParams::second_weights, in.recurrent_weights, 2, 1);
@@ -80,8 +88,6 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
     operands[RecurrentParams::second_weights] =
         pack_gates(lowering, in.projection, p.hidden_size, 0, 1);
   }
-  if (in.mask)
-    place(RecurrentParams::mask, in_step_order(lowering.view(in.mask), reversed), p.mask_stride);
   place(RecurrentParams::first_hidden, lowering.contiguous(in.hidden, 1), state_stride(0));
   if (in.cell) place(RecurrentParams::first_cell, lowering.contiguous(in.cell, 1), state_stride(1));
 
@@ -101,7 +107,7 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
   operands[RecurrentParams::last_hidden].may_overwrite =
       operands[RecurrentParams::last_cell].may_overwrite = inputs;
   const int64_t macs = p.steps * p.batch *
-                       (in.input_weights.size() + in.recurrent_weights.size() +
+                       ((in.input_weights ? in.input_weights.size() : 0) + in.recurrent_weights.size() +
                         (in.projection ? in.projection.size() : 0));
   return {.operands = std::move(operands), .result = {result.type, result.shape}, .macs = macs};
 }

@@ -1,4 +1,5 @@
-// RNN, GRU and LSTM, as one `recurrent` primitive for each direction.
+// RNN, GRU and LSTM, as one `recurrent` primitive for each direction. Their namesakes in Runnel's
+// own domain add the cells that ONNX has no words for.
 #include "ops/core/recurrent.h"
 
 #include <algorithm>
@@ -11,7 +12,9 @@ namespace {
 using kernels::Activation;
 using kernels::ActivationKind;
 
-enum Input { signal, weights, recurrence, biases, lengths, first_hidden, first_cell, peepholes };
+enum Input { signal, weights, recurrence, biases, lengths, first_hidden, first_cell, peepholes, projection,
+// A GRU has no cell.
+attention = first_cell };
 
 struct NamedActivation {
   std::string_view name;
@@ -65,7 +68,9 @@ class Layer {
         directions_(direction_ == "bidirectional" ? 2 : 1),
         input_(swap_if_batch_first(call.input_of_rank(signal, 3, 3))),
         batch_(input_.dim(1)),
-        units_(call.input_of_rank(recurrence, 3, 3).dim(2)),
+        hidden_size_(call.input_of_rank(recurrence, 3, 3).dim(2)),
+        units_(call.has_input(projection) ? call.input_of_rank(projection, 3, 3).dim(2) : hidden_size_),
+        is_projected_(call.node().domain == "runnel" && !call.has_input(weights)),
         rows_(gate_count(cell) * units_) {
     if (call.floating_input(signal).type() == DataType::float64) {
       unsupported("recurrent layers do not run in float64; convert the model to float32");
@@ -73,7 +78,7 @@ class Layer {
     if (const int64_t stated = call.integer("hidden_size", units_); stated != units_) {
       fail("hidden_size is {}, but the recurrent weights are for {}", stated, units_);
     }
-    if (const int64_t features = call.input_of_rank(weights, 3, 3).dim(2);
+    if (const int64_t features = is_projected_ ? rows_ : call.input_of_rank(weights, 3, 3).dim(2);
         features != input_.dim(2)) {
       fail("input \"{}\" has {} features, but the weights expect {}", call.input_name(signal),
            input_.dim(2), features);
@@ -127,16 +132,21 @@ class Layer {
   }
 
   RecurrentInputs inputs(int direction) const {
-    const auto state = [&](Input index) {
-      return share(index, direction, {batch_, units_}, is_batch_first_ ? 1 : 0);
+    const auto state = [&](Input index, int64_t size) {
+      return share(index, direction, {batch_, size}, is_batch_first_ ? 1 : 0);
     };
     RecurrentInputs in;
     in.input = input_;
-    in.input_weights = share(weights, direction, {rows_, input_.dim(2)});
-    in.recurrent_weights = share(recurrence, direction, {rows_, units_});
-    in.hidden = state(first_hidden);
+    if (!is_projected_) in.input_weights = share(weights, direction, {rows_, input_.dim(2)});
+    in.recurrent_weights = share(recurrence, direction, {rows_, hidden_size_});
+    in.hidden = state(first_hidden, hidden_size_);
     in.mask = mask_;
-    if (cell_ == Cell::lstm) in.cell = state(first_cell);
+    if (cell_ == Cell::lstm) in.cell = state(first_cell, units_);
+    if (cell_ != Cell::lstm && call_.has_input(attention)) {
+      in.attention = call_.input_of_rank(attention, 2, 2);
+      if (is_batch_first_) in.attention = transpose(in.attention, {1, 0});
+    }
+    if (call_.has_input(projection)) in.projection = share(projection, direction, {hidden_size_, units_});
     if (call_.has_input(peepholes)) in.peepholes = share(peepholes, direction, {3 * units_});
 
     const Value both = share(biases, direction, {2 * rows_});
@@ -153,6 +163,7 @@ class Layer {
     CellEquations result{.cell = cell_, .input_forget = call_.flag("input_forget")};
     result.clip = call_.real("clip", 0);
     result.cell_clip = call_.real("runnel_cell_clip", 0);
+    result.update_takes_candidate = call_.text("update_gate", "state") == "candidate";
     result.saturates = call_.flag("runnel_saturates");
     // Set by the readers, from a quantised file's metadata or a TFLite cell's scale.
     const int64_t cell_bits = call_.integer("runnel_cell_bits", -1);
@@ -183,7 +194,10 @@ class Layer {
   int directions_;
   /// [steps, batch, features]
   Value input_;
-  int64_t batch_, units_, rows_;
+  int64_t batch_, hidden_size_, units_;
+  /// The input is each gate's product already.
+  bool is_projected_;
+  int64_t rows_;
   /// Both are null when every sequence has the full length.
   Value mask_, has_steps_;
 };
@@ -209,6 +223,11 @@ constexpr Operator operators[] = {
     {"LSTM", lstm, 8, RUNNEL_RECURRENT_ATTRIBUTES " input_forget runnel_cell_clip runnel_saturates",
      note},
     {"RNN", rnn, 6, RUNNEL_RECURRENT_ATTRIBUTES, note},
+    {"runnel.GRU", gru, 7, RUNNEL_RECURRENT_ATTRIBUTES " linear_before_reset update_gate=state|candidate",
+     "As GRU. Without W, X is each gate's product already. A seventh input, [steps, batch], is an attention a: the update gate is scaled by 1 - a. `update_gate` says whose share that gate is."},
+    {"runnel.LSTM", lstm, 9, RUNNEL_RECURRENT_ATTRIBUTES " input_forget",
+     "As LSTM, and W may be left out. A ninth input, [directions, width, hidden_size], projects the hidden state, so that R, initial_h, Y and Y_h have that width."},
+    {"runnel.RNN", rnn, 6, RUNNEL_RECURRENT_ATTRIBUTES, "As RNN, and W may be left out."},
 };
 
 }  // namespace
