@@ -110,6 +110,15 @@ nb::object copy_to_array(TensorView tensor) {
   return nb::steal(array);
 }
 
+DataType to_data_type(nb::handle dtype) {
+  PyArray_Descr* description = nullptr;
+  if (PyArray_DescrConverter(dtype.ptr(), &description) == 0) {
+    const nb::python_error error;
+    fail("{} is not an element type", nb::repr(dtype).c_str());
+  }
+  return element_type(dense_array(nb::list(), description));
+}
+
 nb::object to_dtype(DataType type) {
   return nb::steal(reinterpret_cast<PyObject*>(PyArray_DescrFromType(numpy_type(type))));
 }

@@ -27,5 +27,7 @@ BorrowedArray borrow_array(nb::handle value, DataType wanted);
 
 nb::object copy_to_array(TensorView tensor);
 nb::object to_dtype(DataType type);
+/// Of anything that NumPy takes as a dtype.
+DataType to_data_type(nb::handle dtype);
 
 }  // namespace runnel::python

@@ -10,6 +10,7 @@ namespace runnel::python {
 void bind_descriptions(nanobind::module_& module);
 void bind_model(nanobind::module_& module);
 void bind_stream(nanobind::module_& module);
+void bind_builder(nanobind::module_& module);
 void bind_bundles(nanobind::module_& module);
 /// `quantize` and `evaluate`, with their results.
 void bind_quantize(nanobind::module_& module);
@@ -23,6 +24,7 @@ auto without_gil(Work work) {
   return work();
 }
 
+nanobind::object to_python(Model model);
 nanobind::object to_python(Stream stream);
 nanobind::dict to_python(const std::map<std::string, Timing>& timing);
 

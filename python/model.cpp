@@ -49,6 +49,8 @@ PythonModel load(nb::handle source, const nb::kwargs& keywords) {
 
 }  // namespace
 
+nb::object to_python(Model model) { return nb::cast(PythonModel(std::move(model))); }
+
 Model to_model(nb::handle source, const nb::dict& keywords) {
   if (nb::isinstance<PythonModel>(source)) {
     if (keywords.size() > 0)
@@ -84,6 +86,15 @@ void bind_model(nb::module_& module) {
             return nb::bytes(file.data(), file.size());
           },
           "One step of the stream as an ONNX file, with its state as inputs and outputs.")
+      .def("onnx", [](Self self) {
+            const auto file = without_gil([&] { return self.model().onnx(); });
+            return nb::bytes(file.data(), file.size());
+          }, "The whole model as an ONNX file, to which no option applies.")
+      .def("save", [](Self self, nb::handle path) {
+            const auto file = expect<std::filesystem::path>(path, "a path");
+            const nb::gil_scoped_release released;
+            self.model().save(file);
+          }, nb::arg("path").none(), "Writes that file.")
       .def("run", &PythonModel::run, nb::arg("inputs").none(),
            "Stateless: a dict of all inputs in, a dict of all outputs back.")
       .def(
@@ -93,7 +104,7 @@ void bind_model(nb::module_& module) {
 
   module.def("load", load, nb::arg("model").none(), nb::arg("options"),
              "Loads a model from a path or bytes. Options: shapes, constants, state, stream_axis, "
-             "chunk, threads, weights, optimise, jit.");
+             "chunk, threads, weights, optimise, jit, functions, after_layer.");
 }
 
 }  // namespace runnel::python

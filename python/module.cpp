@@ -3,6 +3,7 @@
 
 #include "arrays.h"
 #include "bindings.h"
+#include "functions.h"
 #include "runnel/model.h"
 #include "text.h"
 
@@ -12,6 +13,7 @@ namespace {
 // Owned by the module.
 PyObject* error_type = nullptr;
 PyObject* unsupported_type = nullptr;
+PyObject* stopped_type = nullptr;
 
 PyObject* add_exception(nb::module_& module, const char* name, const char* doc, PyObject* base) {
   const std::string full_name = std::string("runnel.") + name;
@@ -30,10 +32,12 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     error.restore();
   } catch (const UnsupportedError& error) {
     PyErr_SetObject(unsupported_type, to_text(error.what()).ptr());
+  } catch (const Stopped& error) {
+    PyErr_SetObject(stopped_type, to_text(error.what()).ptr());
   } catch (const std::bad_alloc&) {
     PyErr_SetString(error_type, "out of memory");
   } catch (const std::exception& error) {
-    PyErr_SetObject(error_type, to_text(error.what()).ptr());
+    if (!restore_exception_behind(error)) PyErr_SetObject(error_type, to_text(error.what()).ptr());
   }
 }
 
@@ -42,6 +46,7 @@ void bind_errors(nb::module_& module) {
   unsupported_type =
       add_exception(module, "UnsupportedError",
                     "A valid model that needs something Runnel does not implement.", error_type);
+  stopped_type = add_exception(module, "Stopped", "after_layer has stopped a run.", error_type);
   nb::register_exception_translator(translate);
 }
 
@@ -59,6 +64,7 @@ NB_MODULE(_runnel, module) {
   bind_model(module);
   bind_quantize(module);
   bind_bundles(module);
+  bind_builder(module);
   module.def("instruction_set", runnel::instruction_set,
              "The best instruction set that this CPU and RUNNEL_ISA allow.");
   module.attr("__version__") = runnel::version();

@@ -5,6 +5,7 @@
 
 #include "arrays.h"
 #include "compiler/configured_model.h"
+#include "functions.h"
 #include "graph/fail.h"
 #include "ports.h"
 
@@ -46,10 +47,14 @@ void set_option(Options& options, std::string_view name, nb::handle value) {
     options.threads = expect<int>(value, "a number of threads");
   } else if (name == "weights") {
     options.weights = weights_named(to_name(value));
+  } else if (name == "functions") {
+    options.functions = to_map(value, to_function);
+  } else if (name == "after_layer") {
+    options.after_layer = to_after_layer(value);
   } else {
     fail(
         "there is no such option; the options are shapes, constants, state, stream_axis, chunk, "
-        "threads, weights, optimise and jit");
+        "threads, weights, optimise, jit, functions and after_layer");
   }
 }
 

@@ -5,6 +5,7 @@
 #include "bindings.h"
 #include "buffer.h"
 #include "graph/fail.h"
+#include "graph/status.h"
 #include "ports.h"
 
 namespace runnel::python {
@@ -40,7 +41,7 @@ class PythonStream {
     }
     {
       const nb::gil_scoped_release released;
-      if (const Status status = stream_.step(); status != Status::ok) fail("{}", describe(status));
+      if (const Status status = stream_.step(); status != Status::ok) fail_step(status);
     }
     nb::dict outputs;
     const std::vector<TensorInfo>& infos = stream_.outputs();

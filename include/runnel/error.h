@@ -16,9 +16,16 @@ class UnsupportedError : public Error {
   using Error::Error;
 };
 
-/// The outcome of a step, which never throws.
-enum class Status { ok = 0, index_out_of_range = 1 };
+/// `Options::after_layer` has stopped a run.
+class Stopped : public Error {
+ public:
+  using Error::Error;
+};
 
+/// The outcome of a step, which never throws. Numbered as C's `runnel_status`.
+enum class Status { ok = 0, index_out_of_range = 1, stopped = 5, function_failed = 6 };
+
+/// For `function_failed`, the cause of this thread's latest such failure.
 const char* describe(Status status) noexcept;
 
 }  // namespace runnel

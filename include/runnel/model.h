@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "runnel/function.h"
 #include "runnel/stream.h"
 #include "runnel/tensor.h"
 
@@ -33,11 +34,16 @@ struct Options {
   int threads = 1;
   /// Float16 or int8 stores the large weights of float layers in that type. Activations stay float.
   DataType weights = DataType::float32;
+  /// For Lambda layers by their function's name, and for custom operators by "domain.Operator".
+  std::map<std::string, UserFunction> functions{};
+  /// Called with each layer's output in every run and step. Layers are then not fused.
+  AfterLayer after_layer{};
 };
 
 class ConfiguredModel;
 class Execution;
 class ExecutionPool;
+struct SourceModel;
 
 /// The outputs of one run, in buffers borrowed from the model until this is destroyed.
 class Results {
@@ -84,7 +90,13 @@ class Model {
   /// One step of the stream as an ONNX file for any runtime, with its state as inputs and outputs.
   std::vector<std::byte> step_onnx() const;
 
+  /// The whole model as an ONNX file, to which no option applies.
+  std::vector<std::byte> onnx() const;
+  /// Replaces the file only once the new one is whole.
+  void save(const std::filesystem::path& path) const;
+
   /// For Runnel's own tools.
+  static Model of(SourceModel source, const Options& options);
   const ConfiguredModel& configured() const noexcept;
 
  private:

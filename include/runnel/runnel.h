@@ -20,7 +20,11 @@ typedef enum runnel_status {
   RUNNEL_ERROR = 2,
   /* A valid model that needs something Runnel does not implement. */
   RUNNEL_UNSUPPORTED = 3,
-  RUNNEL_OUT_OF_MEMORY = 4
+  RUNNEL_OUT_OF_MEMORY = 4,
+  /* The callback after a layer stopped the run. */
+  RUNNEL_STOPPED = 5,
+  /* A function of the caller's failed a step. */
+  RUNNEL_FUNCTION_FAILED = 6
 } runnel_status;
 
 /* Numbered as ONNX numbers them. */

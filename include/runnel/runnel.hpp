@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runnel/builder.h"
 #include "runnel/bundle.h"
 #include "runnel/error.h"
 #include "runnel/evaluate.h"

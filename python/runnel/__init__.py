@@ -1,7 +1,9 @@
 """Runnel: a compiler and runtime for small streaming recurrent networks."""
 
+from runnel import layers
 from runnel._runnel import (
     Accuracy,
+    Builder,
     Bundle,
     CellSaturation,
     Emulation,
@@ -13,8 +15,10 @@ from runnel._runnel import (
     Layer,
     Model,
     Quantized,
+    Stopped,
     Stream,
     Summary,
+    Symbol,
     TensorError,
     TensorInfo,
     Timing,
@@ -27,9 +31,12 @@ from runnel._runnel import (
     load,
     quantize,
 )
+from runnel.functions import Function
+from runnel.layers import Sequential
 
 __all__ = [
     "Accuracy",
+    "Builder",
     "Bundle",
     "CellSaturation",
     "Emulation",
@@ -37,12 +44,16 @@ __all__ = [
     "Evaluation",
     "FloatLayer",
     "Footprint",
+    "Function",
     "IntegerPort",
     "Layer",
     "Model",
     "Quantized",
+    "Sequential",
+    "Stopped",
     "Stream",
     "Summary",
+    "Symbol",
     "TensorError",
     "TensorInfo",
     "Timing",
@@ -52,6 +63,7 @@ __all__ = [
     "emulate",
     "evaluate",
     "instruction_set",
+    "layers",
     "load",
     "quantize",
 ]

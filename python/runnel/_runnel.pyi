@@ -3,12 +3,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final, Literal, TypeAlias, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from runnel.functions import Function
 
 __version__: str
 
 class Error(Exception): ...
 class UnsupportedError(Error): ...
+class Stopped(Error): ...
 
 class TensorInfo:
     @property
@@ -102,10 +105,51 @@ class Model:
     def metadata(self) -> dict[str, str]: ...
     @property
     def timing(self) -> dict[str, Timing]: ...
+    def onnx(self) -> bytes: ...
+    def save(self, path: str | os.PathLike[str]) -> None: ...
     def step_onnx(self) -> bytes: ...
     def likely_state(self) -> dict[str, str]: ...
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]: ...
     def stream(self) -> Stream: ...
+
+class Symbol:
+    name: Final[str]
+    dtype: Final[np.dtype[Any]]
+    shape: Final[tuple[int | None, ...]]
+
+# A layer gives a Symbol, or with return_state a tuple of them.
+class BaseLayer:
+    def __init__(self, kind: str, name: str | None, **settings: Any) -> None: ...
+    def __call__(
+        self,
+        inputs: Symbol | Sequence[Symbol],
+        *,
+        lengths: Symbol | None = None,
+        attention: Symbol | None = None,
+        initial_state: Symbol | Sequence[Symbol] | None = None,
+    ) -> Any: ...
+
+class Builder:
+    def __init__(self, layout: Literal["keras", "torch"] = "keras") -> None: ...
+    def input(
+        self,
+        name: str,
+        shape: Sequence[int | None],
+        *,
+        batch_size: int | None = 1,
+        dtype: DTypeLike = "float32",
+    ) -> Symbol: ...
+    def add(
+        self,
+        layer: BaseLayer,
+        inputs: Symbol | Sequence[Symbol] | None = None,
+        *,
+        lengths: Symbol | None = None,
+        attention: Symbol | None = None,
+        initial_state: Symbol | Sequence[Symbol] | None = None,
+    ) -> Any: ...
+    def output(self, symbol: Symbol, name: str | None = None) -> None: ...
+    def build(self, **model_options: Any) -> Model: ...
 
 class Footprint:
     constant_bytes: Final[int]
@@ -192,6 +236,8 @@ def load(
     weights: Literal["f32", "f16", "int8"] = "f32",
     optimise: bool = True,
     jit: bool = False,
+    functions: Mapping[str, Callable[..., Any] | Function | None] | None = None,
+    after_layer: Callable[[str, NDArray[Any]], bool | None] | None = None,
 ) -> Model: ...
 def quantize(
     model: _AnyModel,

@@ -10,6 +10,7 @@
 #include "formats/files.h"
 #include "formats/read_model.h"
 #include "graph/fail.h"
+#include "graph/status.h"
 
 namespace runnel {
 
@@ -91,11 +92,15 @@ Model Model::load(const std::filesystem::path& path, const Options& options) {
   SourceModel source =
       located([&] { return path.string(); },
               [&] { return read_model(read_file(path).bytes(), path.parent_path()); });
-  return Model(std::make_shared<Impl>(std::move(source), options));
+  return of(std::move(source), options);
 }
 
 Model Model::load(std::span<const std::byte> bytes, const Options& options) {
-  return Model(std::make_shared<Impl>(read_model(bytes, {}), options));
+  return of(read_model(bytes, {}), options);
+}
+
+Model Model::of(SourceModel source, const Options& options) {
+  return Model(std::make_shared<Impl>(std::move(source), options));
 }
 
 const ConfiguredModel& Model::configured() const noexcept { return impl_->model; }
@@ -134,7 +139,7 @@ Results Model::run_views(std::span<const TensorView> inputs) const {
   const Status status = results.execution_->run();
   if (status != Status::ok) {
     const Origin& origin = *results.execution_->failed_step().origin;
-    fail("node \"{}\" ({}): {}", origin.name, origin.op, describe(status));
+    fail_step(status, fmt::format("node \"{}\" ({})", origin.name, origin.op));
   }
   return results;
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "bundle/jit.h"
+#include "compiler/watching.h"
 
 namespace runnel {
 namespace {
@@ -17,6 +18,7 @@ constexpr size_t max_plans = 16;
 std::shared_ptr<const Plan> runnable_plan(const ConfiguredModel& model, Graph& graph,
                                           const std::map<std::string, std::string>& state,
                                           const Target& target) {
+  call_after_layers(graph, model.options().after_layer, state);
   const std::shared_ptr<const Plan> plan = model.plan(graph, state, target);
   return model.options().jit ? bundle::compile_kernels(*plan) : plan;
 }

@@ -9,6 +9,7 @@
 #include "api/stream_impl.h"
 #include "compiler/configured_model.h"
 #include "graph/fail.h"
+#include "graph/status.h"
 #include "streaming/state_names.h"
 
 namespace runnel {
@@ -54,7 +55,7 @@ Tensors take_steps(Stream& stream, int64_t steps, std::vector<Collected> arrays,
   for (int64_t step = 0; step < steps; ++step) {
     prepare(step);
     if (const Status status = stream.step(); status != Status::ok) {
-      fail("step {}: {}", step, describe(status));
+      fail_step(status, fmt::format("step {}", step));
     }
     for (Collected& each : arrays) {
       const std::byte* from = stream.output_bytes(each.output).data();

@@ -9,6 +9,7 @@
 #include "bundle/embedded.h"
 #include "bundle/firmware/report.h"
 #include "graph/fail.h"
+#include "plan/user_call.h"
 
 namespace runnel::bundle {
 namespace {
@@ -70,6 +71,10 @@ void read_results(Emulation& emulation, std::istream& results, const Recipe& rec
 
 Emulation run_on_board(const Recipe& recipe, const Tool& compiler,
                        std::span<const Tensors> frames) {
+  for (const Step& step : recipe.plan.steps) {
+    if (const UserCall* call = user_call_of(step))
+      unsupported("function \"{}\" is not on the board, so the model cannot be emulated", call->name);
+  }
   const Board& board = recipe.platform.board.value();
   Emulation emulation{board.name, compiler.command.front(), footprint_of(recipe.plan)};
   located([&] { return fmt::format("the board {} is too small", board.name); },

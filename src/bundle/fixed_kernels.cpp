@@ -7,6 +7,7 @@
 
 #include "bundle/embedded.h"
 #include "bundle/literals.h"
+#include "plan/user_call.h"
 
 namespace runnel::bundle {
 namespace {
@@ -88,7 +89,7 @@ FixedKernels fix_kernels(const Plan& plan, const Platform& platform, Goal goal) 
   std::set<std::string> headers;
   for (const Step& step : plan.steps) {
     std::string& call = fixed.calls.emplace_back();
-    if (step.kind != Step::Kind::call) continue;
+    if (step.kind != Step::Kind::call || user_call_of(step) != nullptr) continue;
     const KernelText& kernel = text_of(step.kernel);
     headers.insert(kernel.header);
     call = fmt::format("{}<Isa>({}{{}}, operands)", kernel.function,

@@ -5,6 +5,7 @@
 
 #include "bundle/c_text.h"
 #include "bundle/source.h"
+#include "bundle/user_calls.h"
 #include "graph/memory.h"
 
 namespace runnel::bundle {
@@ -46,7 +47,7 @@ int {name}_weights_match(const uint8_t *constants, size_t size);
 /* Yours to define, if {name}.cpp is built with -D{upper}_LAYER_HOOK. Anything but 0 stops the step
    and is returned from it. */
 int {name}_after_layer(int layer, const char *name) __attribute__((nothrow));
-
+{functions}
 /* Defined by {name}.weights.c. */
 extern const uint8_t {name}_weights[{upper}_CONSTANT_MEM_SIZE];
 
@@ -239,7 +240,7 @@ std::string header_source(const Recipe& recipe) {
       arg("alignment", alignment), arg("offsets", offset_macros(recipe, entries, identifiers)),
       arg("tensor_count", entries.size()), arg("layer_count", recipe.plan.steps.size()),
       arg("fields", fields_of(entries, footprint.io_bytes)), arg("sizes", sizes),
-      arg("table", table));
+      arg("table", table), arg("functions", function_declarations(recipe.name, recipe.plan)));
 }
 
 }  // namespace runnel::bundle

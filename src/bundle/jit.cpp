@@ -63,7 +63,10 @@ std::shared_ptr<const Plan> compile_kernels(const Plan& plan) {
       located([] { return "jit"; }, [&] { return build_or_find(files, platform.flags); });
   const auto* functions = static_cast<const KernelFunction*>(dlsym(library.get(), "runnel_steps"));
   if (functions == nullptr) fail("jit: the compiler's library lacks the model's steps");
-  for (Step& step : compiled->steps) step.compiled = *functions++;
+  for (Step& step : compiled->steps) {
+    // A step that calls the user's code has no kernel, and keeps what it has.
+    if (const KernelFunction function = *functions++) step.compiled = function;
+  }
   compiled->compiled_code = library;
   return compiled;
 }

@@ -6,6 +6,7 @@
 #include "bundle/c_text.h"
 #include "bundle/embedded.h"
 #include "bundle/source.h"
+#include "bundle/user_calls.h"
 
 namespace runnel::bundle {
 namespace {
@@ -66,22 +67,24 @@ std::string layer_name(const Step& step) {
 }
 
 /// A function for each layer keeps the stack as deep as one kernel, and the compiler's time linear.
-std::string layer_functions(const Plan& plan, const FixedKernels& kernels) {
+std::string layer_functions(const Recipe& recipe, const FixedKernels& kernels) {
+  const Plan& plan = recipe.plan;
   std::string text;
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
     if (step.kind != Step::Kind::call) continue;
     std::vector<std::string> addresses;
     for (const Operand& operand : step.operands) addresses.push_back(address_of(plan, operand));
+    const UserCall* call = user_call_of(step);
     text += fmt::format(
         "\n// {} ({}): {} {}\n"
         "RUNNEL_OUT_OF_LINE Outcome layer_{}(const Regions& at) {{\n"
         "  void* const operands[] = {{{}}};\n"
-        "  return {};\n"
+        "{}"
         "}}\n",
         layer_name(step), identifier_characters(step.origin ? step.origin->op : ""),
         name_of(step.result.type), to_string(step.result.shape), i, fmt::join(addresses, ", "),
-        kernels.calls[i]);
+        call != nullptr ? call_statements(recipe.name, *call) : fmt::format("  return {};\n", kernels.calls[i]));
   }
   return text;
 }
@@ -144,7 +147,7 @@ std::string steps_source(const Recipe& recipe, const FixedKernels& kernels, uint
       source_template, arg("name", recipe.name), arg("upper", upper_case(recipe.name)),
       arg("version", version()), arg("target", recipe.platform.name), arg("flags", flags),
       arg("preamble", kernels.preamble), arg("kernel_folder", kernel_folder),
-      arg("types", kernels.types), arg("layers", layer_functions(recipe.plan, kernels)),
+      arg("types", kernels.types), arg("layers", layer_functions(recipe, kernels)),
       arg("steps", statements(recipe.plan)), arg("reset", reset_statements(recipe.plan)),
       arg("checksum", checksum));
 }

@@ -75,6 +75,8 @@ std::map<std::string, T> parse_pairs(const std::vector<std::string>& pairs, std:
 }  // namespace
 
 Options to_options(const ModelArguments& arguments) {
+  std::map<std::string, UserFunction> declared;
+  for (const std::string& name : arguments.functions) declared[name] = {};
   return {
       .shapes = parse_pairs(arguments.shapes, "--shape", parse_shape, "NAME=SIZE,SIZE,..."),
       .constants = parse_pairs(arguments.constants, "--const", parse_constant, "NAME=NUMBER,..."),
@@ -85,6 +87,7 @@ Options to_options(const ModelArguments& arguments) {
       .jit = arguments.jit,
       .threads = arguments.threads,
       .weights = weights_named(arguments.weights),
+      .functions = declared,
   };
 }
 

@@ -22,6 +22,7 @@ struct ModelArguments {
   std::vector<std::string> constants;
   std::vector<std::string> state;
   std::vector<std::string> stream_axes;
+  std::vector<std::string> functions;
   int64_t chunk = 1;
   int threads = 1;
   std::string weights = "f32";

@@ -46,6 +46,8 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* job, ModelArg
                "Feed an output back to an input, from zeros");
   add_repeated(command, "--stream-axis", "NAME=2", arguments.stream_axes,
                "Stream an offline model along this axis of an input");
+  add_repeated(command, "--function", "NAME", arguments.functions,
+ "Declare a function that the bundle's program will define");
   command.add_option("--chunk", arguments.chunk, "Frames per step along it (default: 1)")
       ->check(positive());
   command.add_option("--threads", arguments.threads, "The most threads for a step (default: 1)")

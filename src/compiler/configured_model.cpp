@@ -4,7 +4,10 @@
 
 #include "compiler/make_plan.h"
 #include "compiler/passes.h"
+#include "compiler/scope.h"
+#include "compiler/watching.h"
 #include "graph/fail.h"
+#include "ops/onnx/user_function.h"
 
 namespace runnel {
 namespace {
@@ -91,6 +94,7 @@ void check_input(const TensorInfo& input, TensorView tensor) {
 ConfiguredModel::ConfiguredModel(SourceModel source, Options options)
     : source_(std::move(source)), options_(std::move(options)), inputs_(source_.graph.inputs) {
   check_engine_options(options_);
+  onnx::bind_functions(source_.graph, options_.functions);
   check_supported(source_.graph);
   inputs_.resize(inputs_.size() - source_.variables.size());
   for (const auto& [name, shape] : options_.shapes)
@@ -166,8 +170,11 @@ std::unique_ptr<Graph> ConfiguredModel::graph(const std::vector<InputBinding>& b
     if (!is_carried) all.back().value = variable.initial;
   }
   try {
-    std::unique_ptr<Graph> graph = specialise(source_.graph, all);
-    if (!is_carried) graph->outputs.resize(graph->outputs.size() - source_.variables.size());
+    std::unique_ptr<Graph> graph = specialise(source_.graph, all, [&](const Scope& scope) {
+      std::vector<NamedValue>& results = scope.graph().outputs;
+      if (!is_carried) results.resize(results.size() - source_.variables.size());
+      if (options_.after_layer) add_watched_outputs(source_, scope);
+    });
     if (options_.optimise) canonicalise(*graph);
     return graph;
   } catch (ValuesNeeded& needed) {
@@ -191,6 +198,7 @@ std::unique_ptr<Graph> ConfiguredModel::step_graph() const {
 std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
                                                   const std::map<std::string, std::string>& state,
                                                   const Target& target) const {
+  drop_watched_outputs(graph);
   const std::map<std::string, std::string> all_state = step_state(graph, state);
   InitialState initial;
   // A pass may change the type of state only if it starts as zeros.

@@ -46,7 +46,7 @@ void check_supported(const SourceGraph& source) {
 }
 
 std::unique_ptr<Graph> specialise(const SourceGraph& source,
-                                  const std::vector<InputBinding>& bindings) {
+                                  const std::vector<InputBinding>& bindings, const std::function<void(const Scope&)>& finish) {
   auto graph = std::make_unique<Graph>();
   Specialisation shared;
   Frame frame{graph.get()};
@@ -68,6 +68,7 @@ std::unique_ptr<Graph> specialise(const SourceGraph& source,
     if (!outputs[index].tensor) unsupported("output \"{}\" is a sequence, not a tensor", name);
     graph->outputs.push_back({name, outputs[index].as_declared()});
   }
+  if (finish) finish(scope);
   return graph;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +10,8 @@
 #include "graph/source.h"
 
 namespace runnel {
+
+class Scope;
 
 /// What is known of one input of the source graph.
 struct InputBinding {
@@ -29,7 +32,8 @@ void check_supported(const SourceGraph& source);
 
 /// Fixes every shape, and turns each operator into primitives. `bindings` follows `source.inputs`;
 /// the graph's inputs are those without a value, and its outputs are the source's, in order.
+/// `finish` sees the source's names before they go.
 std::unique_ptr<Graph> specialise(const SourceGraph& source,
-                                  const std::vector<InputBinding>& bindings);
+                                  const std::vector<InputBinding>& bindings, const std::function<void(const Scope&)>& finish = {});
 
 }  // namespace runnel

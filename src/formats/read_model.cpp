@@ -1,5 +1,6 @@
 #include "formats/read_model.h"
 
+#include "formats/built_metadata.h"
 #include "formats/onnx_reader.h"
 #include "formats/tflite/reader.h"
 
@@ -7,7 +8,10 @@ namespace runnel {
 
 SourceModel read_model(std::span<const std::byte> bytes,
                        const std::optional<std::filesystem::path>& folder) {
-  return is_tflite(bytes) ? read_tflite(bytes) : read_onnx(bytes, folder);
+  if (is_tflite(bytes)) return read_tflite(bytes);
+  SourceModel model = read_onnx(bytes, folder);
+  restore_built(model);
+  return model;
 }
 
 }  // namespace runnel

@@ -14,6 +14,7 @@
 namespace runnel {
 
 struct SourceGraph;
+struct UserFunction;
 
 using Attribute =
     std::variant<int64_t, float, std::string, Weights, std::shared_ptr<const SourceGraph>,
@@ -30,6 +31,8 @@ struct SourceNode {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
+  /// What computes the node, if the user does.
+  std::shared_ptr<const UserFunction> function{};
 };
 
 struct SourceGraph {

@@ -11,10 +11,6 @@
 
 namespace runnel {
 
-const char* describe(Status status) noexcept {
-  return status == Status::ok ? "ok" : "an index or a sequence length is out of range";
-}
-
 const char* name_of(DataType type) noexcept {
   switch (type) {
     case DataType::float32: return "float32";

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "plan/placement.h"
+#include "plan/user_call.h"
 
 namespace runnel {
 
@@ -22,7 +23,8 @@ Summary summarise(const Plan& plan) {
     if (step.origin) std::tie(layer.name, layer.op) = std::tie(step.origin->name, step.origin->op);
     layer.kernel = "jump";
     if (step.kind != Step::Kind::call) continue;
-    layer.kernel = kernel_names[static_cast<size_t>(step.kernel)];
+    layer.kernel =
+        user_call_of(step) != nullptr ? "function" : kernel_names[static_cast<size_t>(step.kernel)];
     layer.type = step.result.type;
     layer.shape = step.result.shape;
     layer.macs = step.macs;

@@ -14,7 +14,9 @@
 #include "ops/core/quantise.h"
 #include "ops/core/recurrent.h"
 #include "ops/core/reduce.h"
+#include "ops/core/user_function.h"
 #include "streaming/rules.h"
+#include "streaming/state_names.h"
 
 namespace runnel::streaming {
 namespace {
@@ -27,6 +29,7 @@ constexpr int64_t max_steps_ahead = 64;
 Rule rule_for(const Op& op) {
   static const std::unordered_map<std::type_index, Rule> rules = {
       {typeid(ops::Broadcast), stream_broadcast},
+      {typeid(ops::CallFunction), stream_function},
       {typeid(ops::Cast), stream_elementwise},
       {typeid(ops::Concat), stream_concat},
       {typeid(ops::CumulativeSum), stream_cumulative_sum},
@@ -151,8 +154,15 @@ class Converter {
 
   void add_output(Conversion& conversion, const NamedValue& output) {
     const Streamed streamed = conversion.of(output.value);
-    Timing& timing = timing_.outputs[output.name];
     Value value = output.value;
+    if (output.name.starts_with(watched_prefix)) {
+      // As the step computes it, so that watching changes neither the timing nor the state.
+      if (const auto* excerpt = std::get_if<Excerpt>(&streamed)) value = excerpt->value;
+      if (const auto* signal = std::get_if<Signal>(&streamed)) value = signal->frames;
+      graph_.outputs.push_back({output.name, value});
+      return;
+    }
+    Timing& timing = timing_.outputs[output.name];
     if (const auto* excerpt = std::get_if<Excerpt>(&streamed)) {
       if (!excerpt->is_of_end)
         fail("gives an output that depends only on the signal's first frames");
@@ -181,7 +191,7 @@ class Converter {
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Streamed streamed = conversion.of(outputs_[i].value);
       const auto* excerpt = std::get_if<Excerpt>(&streamed);
-      if (excerpt != nullptr && excerpt->step > 0) graph_.outputs[i].value = flushed[i];
+      if (excerpt != nullptr && excerpt->step > 0 && timing_.outputs.contains(outputs_[i].name)) graph_.outputs[i].value = flushed[i];
     }
   }
 

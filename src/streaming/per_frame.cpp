@@ -6,6 +6,7 @@
 #include "ops/core/normalise.h"
 #include "ops/core/product.h"
 #include "ops/core/reduce.h"
+#include "ops/core/user_function.h"
 #include "streaming/rules.h"
 
 namespace runnel::streaming {
@@ -39,6 +40,29 @@ Results stream_elementwise(Conversion& conversion, Node& node) {
   const int axis = time_axis(conversion, node);
   return frame_by_frame(conversion, node,
                         {Axes(node.inputs.size(), axis), Axes(node.outputs.size(), axis)});
+}
+
+Results stream_function(Conversion& conversion, Node& node) {
+  const ops::CallFunction& call = *node.as<ops::CallFunction>();
+  if (!call.function->per_frame) {
+    fail("calls function \"{}\", which may need the whole signal; if it treats each frame alone, say so with per_frame", call.name);
+  }
+  const int axis = time_axis(conversion, node);
+  FrameWork work{{}, Axes(node.outputs.size(), axis)};
+  for (const Value input : node.inputs) {
+    const Signal* signal = conversion.signal_of(input);
+    work.input_axes.push_back(signal != nullptr ? unmerged(*signal).axis : no_time);
+    if (signal != nullptr && signal->axis != axis) fail("has time on a different axis in each input");
+  }
+  work.build = [&](const Values& inputs, int64_t length) {
+    Values results = call.apply(inputs);
+    for (const Value result : results) {
+      if (result.rank() <= axis || result.dim(axis) != length)
+        fail("is per_frame, but its output does not have the frames of its input on axis {}", axis);
+    }
+    return results;
+  };
+  return frame_by_frame(conversion, node, work);
 }
 
 Results stream_broadcast(Conversion& conversion, Node& node) {

@@ -73,6 +73,7 @@ Results stream_normalise(Conversion& conversion, Node& node);
 Results stream_top_k(Conversion& conversion, Node& node);
 Results stream_gather(Conversion& conversion, Node& node);
 Results stream_scatter(Conversion& conversion, Node& node);
+Results stream_function(Conversion& conversion, Node& node);
 // layout.cpp
 Results stream_transpose(Conversion& conversion, Node& node);
 Results stream_reshape(Conversion& conversion, Node& node);

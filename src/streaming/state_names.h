@@ -13,5 +13,7 @@ constexpr std::string_view oldest_suffix = ".oldest";
 /// An int64 that is 0 until the signal ends. To flush, write 1 and step, write 2 and step, and so
 /// on. A stream that never owes a frame does not have it.
 constexpr std::string_view flush_counter = "runnel.flush";
+/// Of the outputs that only `Options::after_layer` sees.
+constexpr std::string_view watched_prefix = "runnel.watched.";
 
 }  // namespace runnel::streaming

@@ -6,6 +6,7 @@
 #include "graph/fail.h"
 #include "graph/onnx_types.h"
 #include "ops/onnx/compose.h"
+#include "ops/onnx/user_function.h"
 
 namespace runnel::onnx {
 namespace {
@@ -20,10 +21,6 @@ constexpr Operator control_operators[] = {
      "scan_output_directions",
      "Opset 8's `sequence_lens` is refused."},
 };
-
-std::string full_name(const SourceNode& node) {
-  return node.domain.empty() ? node.op : fmt::format("{}.{}", node.domain, node.op);
-}
 
 /// Why an attribute is not honoured, if it is not.
 std::optional<std::string> refusal(const Operator& op, const std::string& name,
@@ -79,7 +76,12 @@ std::span<const std::string_view> redefined_operators() {
   return names;
 }
 
+std::string full_name(const SourceNode& node) {
+  return node.domain.empty() ? node.op : fmt::format("{}.{}", node.domain, node.op);
+}
+
 const Operator* find_operator(const SourceNode& node) {
+  if (node.function) return &user_operator();
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const Operator*> table;
     for (const Family& family : families()) {
@@ -93,6 +95,10 @@ const Operator* find_operator(const SourceNode& node) {
 
 std::vector<std::string> unsupported_features(const SourceNode& node) {
   const Operator* op = find_operator(node);
+  if (node.function) return {};
+  if (is_lambda(node)) {
+    return {fmt::format("a Lambda without its function: give \"{}\" in functions (--function)", function_name(node))};
+  }
   if (!op) return {"operator " + full_name(node)};
   std::vector<std::string> features;
   if (node.opset > newest_opset && std::ranges::count(redefined_operators(), op->name) > 0) {

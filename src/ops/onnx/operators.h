@@ -39,6 +39,8 @@ struct Family {
 };
 
 std::span<const Family> families();
+/// As in `Operator::name`.
+std::string full_name(const SourceNode& node);
 /// Null if there is none.
 const Operator* find_operator(const SourceNode& node);
 /// What keeps this node from running, leaving aside its bodies.
