@@ -51,14 +51,11 @@ def fit(rng: np.random.Generator, windows: Floats, labels: NDArray[np.int64]) ->
     builder.add(layers.ReLU())
     builder.add(layers.MaxPool(4))
 
-    # A high bias on the update gate makes each unit remember for about half a second.
-    bias = np.zeros((2, 3 * UNITS))
-    bias[0, :UNITS] = 2
-    bias[0, 2 * UNITS :] = rng.normal(0, 1, UNITS)
-    kernel, recurrence = (
-        rng.normal(0, 0.4, (FILTERS, 3 * UNITS)),
-        rng.normal(0, 0.05, (UNITS, 3 * UNITS)),
-    )
+    kernel = rng.normal(0, 0.4, (FILTERS, 3 * UNITS))
+    recurrence = rng.normal(0, 0.05, (UNITS, 3 * UNITS))
+    bias = rng.normal(0, 0.7, (2, 3 * UNITS))
+    # A steady update gate makes each unit remember for about half a second.
+    kernel[:, :UNITS], bias[:, :UNITS] = 0, 1
     builder.add(layers.GRU(kernel, recurrence, bias))
 
     features = np.c_[so_far(), np.ones(len(windows))]
@@ -74,16 +71,17 @@ def main() -> None:
     parser.add_argument("--target", default="native", help="of the bundle, such as cortex-m4")
     arguments = parser.parse_args()
 
-    rng, names = np.random.default_rng(0), list(ACTIVITIES)
+    rng = np.random.default_rng(0)
     training_labels, labels = (
-        rng.integers(len(names), size=1000),
-        rng.integers(len(names), size=500),
+        rng.integers(len(ACTIVITIES), size=1000),
+        rng.integers(len(ACTIVITIES), size=500),
     )
-    training, test = simulate(rng, training_labels), simulate(rng, labels)
     # Each window follows another activity, as it will in a stream that is never reset.
-    builder = fit(
-        rng, np.concatenate([training[::-1, -WINDOW // 2 :], training], 1), training_labels
+    training, test = (
+        np.concatenate([simulate(rng, rng.permutation(each)), simulate(rng, each)], 1)
+        for each in (training_labels, labels)
     )
+    builder = fit(rng, training, training_labels)
 
     model = builder.build()
     model.save(arguments.folder / "activity.onnx")
@@ -97,11 +95,12 @@ def main() -> None:
     live = runnel.load(
         quantised, shapes={"motion": (1, WINDOW, 3)}, stream_axis={"motion": 1}, chunk=4
     )
-    stream = live.stream()
-    for name, window in zip(names, simulate(rng, np.arange(len(names))), strict=True):
+    stream, right = live.stream(), 0
+    for label, window in zip(labels, simulate(rng, labels), strict=True):
         for chunk in np.split(window[None], WINDOW // 4, axis=1):
-            guess = stream.step({"motion": chunk})["activity"].argmax()
-        print(f"after {WINDOW / RATE} s of {name}: {names[guess]}")
+            scores = stream.step({"motion": chunk})["activity"]
+        right += scores.argmax() == label
+    print(f"int8 stream: {right / len(labels):.1%}, {WINDOW / RATE} s after each change")
 
     bundle = runnel.compile(live, arguments.folder, name="activity", target=arguments.target)
     sizes = bundle.footprint

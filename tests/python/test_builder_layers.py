@@ -327,6 +327,5 @@ def test_wrong_arguments():
 def test_the_activity_example(tmp_path):
     script = Path(__file__).parents[2] / "examples/activity/activity.py"
     printed = call(sys.executable, script, tmp_path).decode()
-    assert [float(each) > 95 for each in re.findall(r"([\d.]+)%", printed)] == [True, True]
-    assert len(re.findall(r"of (\w+): \1", printed)) == 5
+    assert [float(each) > 95 for each in re.findall(r"([\d.]+)%", printed)] == [True] * 3
     assert (tmp_path / "activity.h").exists()
