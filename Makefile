@@ -10,7 +10,7 @@ ARGS ?=
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libprotozero-dev libfmt-dev \
   libflatbuffers-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libsndfile1-dev libsoxr-dev \
-  libzip-dev
+  libzip-dev libpthreadpool-dev
 PYTHON_PACKAGES := python3-dev python3-venv
 TEST_PACKAGES := libgtest-dev libgmock-dev clang-19 gcc-arm-none-eabi libnewlib-arm-none-eabi \
   qemu-user g++-aarch64-linux-gnu qemu-system-arm qemu-system-misc gcc-riscv64-unknown-elf \

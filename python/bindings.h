@@ -10,6 +10,7 @@ namespace runnel::python {
 void bind_descriptions(nanobind::module_& module);
 void bind_model(nanobind::module_& module);
 void bind_stream(nanobind::module_& module);
+void bind_streams(nanobind::module_& module);
 void bind_builder(nanobind::module_& module);
 void bind_bundles(nanobind::module_& module);
 /// `quantize` and `evaluate`, with their results.
@@ -26,6 +27,9 @@ auto without_gil(Work work) {
 
 nanobind::object to_python(Model model);
 nanobind::object to_python(Stream stream);
+/// One of a group, which is `busy` while any of its streams is in use.
+nanobind::object to_python(std::shared_ptr<Stream> stream, std::shared_ptr<bool> busy);
+nanobind::object to_python(Streams streams);
 nanobind::dict to_python(const std::map<std::string, Timing>& timing);
 
 }  // namespace runnel::python

@@ -86,21 +86,34 @@ void bind_model(nb::module_& module) {
             return nb::bytes(file.data(), file.size());
           },
           "One step of the stream as an ONNX file, with its state as inputs and outputs.")
-      .def("onnx", [](Self self) {
+      .def(
+          "onnx",
+          [](Self self) {
             const auto file = without_gil([&] { return self.model().onnx(); });
             return nb::bytes(file.data(), file.size());
-          }, "The whole model as an ONNX file, to which no option applies.")
-      .def("save", [](Self self, nb::handle path) {
+          },
+          "The whole model as an ONNX file, to which no option applies.")
+      .def(
+          "save",
+          [](Self self, nb::handle path) {
             const auto file = expect<std::filesystem::path>(path, "a path");
             const nb::gil_scoped_release released;
             self.model().save(file);
-          }, nb::arg("path").none(), "Writes that file.")
+          },
+          nb::arg("path").none(), "Writes that file.")
       .def("run", &PythonModel::run, nb::arg("inputs").none(),
            "Stateless: a dict of all inputs in, a dict of all outputs back.")
       .def(
           "stream",
           [](Self self) { return to_python(without_gil([&] { return self.model().stream(); })); },
-          "A stream with its own state, which shares this model's weights.");
+          "A stream with its own state, which shares this model's weights.")
+      .def(
+          "streams",
+          [](Self self, nb::handle count) {
+            const auto size = expect<size_t>(count, "a number of streams");
+            return to_python(without_gil([&] { return self.model().streams(size); }));
+          },
+          nb::arg("count").none(), "So many independent streams, which can step together.");
 
   module.def("load", load, nb::arg("model").none(), nb::arg("options"),
              "Loads a model from a path or bytes. Options: shapes, constants, state, stream_axis, "

@@ -61,6 +61,7 @@ NB_MODULE(_runnel, module) {
   bind_errors(module);
   bind_descriptions(module);
   bind_stream(module);
+  bind_streams(module);
   bind_model(module);
   bind_quantize(module);
   bind_bundles(module);

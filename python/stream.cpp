@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "buffer.h"
+#include "claim.h"
 #include "graph/fail.h"
 #include "graph/status.h"
 #include "ports.h"
@@ -11,30 +12,18 @@
 namespace runnel::python {
 namespace {
 
-/// Marks a stream as in use while the GIL is released. The GIL itself guards the flag.
-class Claim {
- public:
-  explicit Claim(bool& busy) : busy_(busy) {
-    if (busy) fail("this stream is in use by another thread; give each thread its own stream");
-    busy = true;
-  }
-  Claim(const Claim&) = delete;
-  Claim& operator=(const Claim&) = delete;
-  ~Claim() { busy_ = false; }
-
- private:
-  bool& busy_;
-};
-
 class PythonStream {
  public:
-  explicit PythonStream(Stream stream)
-      : stream_(std::move(stream)), inputs_(stream_.inputs()), outputs_(stream_.outputs()) {}
+  PythonStream(std::shared_ptr<Stream> stream, std::shared_ptr<bool> busy)
+      : owner_(std::move(stream)),
+        inputs_(stream_.inputs()),
+        outputs_(stream_.outputs()),
+        busy_(std::move(busy)) {}
 
   const Stream& stream() const { return stream_; }
 
   nb::dict step(nb::handle inputs) {
-    const Claim claim(busy_);
+    const Claim claim(*busy_);
     const nb::dict given = inputs_.checked(inputs);
     for (size_t index = 0; index < inputs_.size(); ++index) {
       stream_.set_input(index, inputs_.read(given, index).view);
@@ -53,7 +42,7 @@ class PythonStream {
   }
 
   nb::object run(nb::handle inputs, nb::handle initial_state, bool return_state) {
-    const Claim claim(busy_);
+    const Claim claim(*busy_);
     const nb::dict given = inputs_.checked(inputs);
     Tensors arrays;
     for (size_t index = 0; index < inputs_.size(); ++index) {
@@ -71,23 +60,23 @@ class PythonStream {
   }
 
   nb::dict flush() {
-    const Claim claim(busy_);
+    const Claim claim(*busy_);
     return outputs_of([&] { return stream_.flush(); });
   }
 
   void reset() {
-    const Claim claim(busy_);
+    const Claim claim(*busy_);
     stream_.reset();
   }
 
   nb::bytes save() {
-    const Claim claim(busy_);
+    const Claim claim(*busy_);
     const std::vector<std::byte> saved = stream_.save();
     return nb::bytes(saved.data(), saved.size());
   }
 
   void restore(nb::handle saved) {
-    const Claim claim(busy_);
+    const Claim claim(*busy_);
     stream_.restore(Buffer(saved, "saved state").bytes());
   }
 
@@ -96,7 +85,7 @@ class PythonStream {
     if (!nb::try_cast(steps, count) || count < 1) {
       fail("steps must be a positive integer, not {}", nb::repr(steps).c_str());
     }
-    const Claim claim(busy_);
+    const Claim claim(*busy_);
     const nb::gil_scoped_release released;
     return stream_.profile(count);
   }
@@ -113,15 +102,23 @@ class PythonStream {
     return outputs;
   }
 
-  Stream stream_;
+  std::shared_ptr<Stream> owner_;
+  Stream& stream_ = *owner_;
   Ports inputs_;
   Ports outputs_;
-  bool busy_ = false;
+  /// The streams of a group have one between them.
+  std::shared_ptr<bool> busy_;
 };
 
 }  // namespace
 
-nb::object to_python(Stream stream) { return nb::cast(PythonStream(std::move(stream))); }
+nb::object to_python(std::shared_ptr<Stream> stream, std::shared_ptr<bool> busy) {
+  return nb::cast(PythonStream(std::move(stream), std::move(busy)));
+}
+
+nb::object to_python(Stream stream) {
+  return to_python(std::make_shared<Stream>(std::move(stream)), std::make_shared<bool>());
+}
 
 void bind_stream(nb::module_& module) {
   using Self = const PythonStream&;

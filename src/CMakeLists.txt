@@ -2,6 +2,7 @@ find_package(fmt REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
 
 include(engine/instruction_sets.cmake)
 set_property(SOURCE engine/kernel_entry.cpp PROPERTY COMPILE_OPTIONS ${RUNNEL_KERNEL_SANITIZER_FLAGS})
@@ -18,7 +19,9 @@ add_custom_command(OUTPUT ${embedded_table}
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   graph/*.cpp plan/*.cpp ops/*.cpp formats/*.cpp compiler/*.cpp streaming/*.cpp quantize/*.cpp
   bundle/*.cpp api/*.cpp)
-add_library(runnel STATIC ${sources} engine/dispatch.cpp engine/execution.cpp ${RUNNEL_KERNEL_OBJECTS})
+file(GLOB engine CONFIGURE_DEPENDS engine/*.cpp)
+list(FILTER engine EXCLUDE REGEX "/kernel_entry[.]cpp$")
+add_library(runnel STATIC ${sources} ${engine} ${RUNNEL_KERNEL_OBJECTS})
 add_library(runnel::runnel ALIAS runnel)
 target_compile_features(runnel PUBLIC cxx_std_20)
 target_compile_definitions(runnel PRIVATE RUNNEL_VERSION="${PROJECT_VERSION}")
@@ -28,7 +31,7 @@ target_include_directories(runnel
 target_sources(runnel PRIVATE ${embedded_table})
 set_source_files_properties(bundle/embedded.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(runnel PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(runnel PRIVATE fmt::fmt ${PTHREADPOOL_LIBRARY} ${CMAKE_DL_LIBS})
 
 # All but what a call runs, and what loading runs most, is built for size. That takes a third off it.
 list(FILTER sources EXCLUDE REGEX

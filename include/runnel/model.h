@@ -10,6 +10,7 @@
 
 #include "runnel/function.h"
 #include "runnel/stream.h"
+#include "runnel/streams.h"
 #include "runnel/tensor.h"
 
 namespace runnel {
@@ -85,6 +86,8 @@ class Model {
 
   /// Throws if an input's shape is open, or if its value decides a shape and is not a constant.
   Stream stream() const;
+  /// So many streams that can step together.
+  Streams streams(size_t count) const;
   /// By output, with `stream_axis`; otherwise empty. Throws as `stream` does.
   const std::map<std::string, Timing>& timing() const;
   /// One step of the stream as an ONNX file for any runtime, with its state as inputs and outputs.

@@ -109,6 +109,8 @@ typedef struct runnel_model runnel_model;
 typedef struct runnel_results runnel_results;
 /* For one thread at a time. It may outlive its model. */
 typedef struct runnel_stream runnel_stream;
+/* Streams that step together. It and its streams are for one thread at a time. */
+typedef struct runnel_streams runnel_streams;
 
 /* The cause of this thread's latest failure, valid until its next one. */
 const char* runnel_last_error(void);
@@ -195,11 +197,22 @@ runnel_status runnel_stream_summary(runnel_stream* stream, runnel_summary* summa
 runnel_status runnel_stream_profile(runnel_stream* stream, int steps, double* seconds,
                                     size_t layer_count);
 
+runnel_status runnel_streams_create(const runnel_model* model, size_t count,
+                                    runnel_streams** streams);
+/* A new handle to one of them, which you destroy. It may outlive the group. */
+runnel_status runnel_streams_get(runnel_streams* streams, size_t index, runnel_stream** stream);
+/* Steps the `count` streams in `which`, or all if it is NULL, with no allocation. Returns the first
+ * failure; the other streams still step. */
+runnel_status runnel_streams_step(runnel_streams* streams, const size_t* which, size_t count);
+/* How one stream's part in its latest such step ended. */
+runnel_status runnel_streams_status(const runnel_streams* streams, size_t index);
+
 /* Each accepts NULL. */
 void runnel_options_destroy(runnel_options* options);
 void runnel_model_destroy(runnel_model* model);
 void runnel_results_destroy(runnel_results* results);
 void runnel_stream_destroy(runnel_stream* stream);
+void runnel_streams_destroy(runnel_streams* streams);
 
 #ifdef __cplusplus
 }

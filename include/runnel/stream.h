@@ -112,6 +112,7 @@ class Stream {
 
  private:
   friend class Model;
+  friend class Streams;
   struct Impl;
   explicit Stream(std::unique_ptr<Impl> impl);
   size_t find_input(std::string_view name, DataType type) const;

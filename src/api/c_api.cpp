@@ -16,8 +16,14 @@ struct runnel_results {
   std::vector<runnel_tensor> outputs;
 };
 
+struct runnel_streams {
+  std::shared_ptr<Streams> streams;
+};
+
 struct runnel_stream {
-  Stream stream;
+  /// Perhaps one of a group, which it then keeps alive.
+  std::shared_ptr<Stream> owner;
+  Stream& stream = *owner;
   std::vector<runnel_tensor_info> inputs = list_for_c(stream.inputs());
   std::vector<runnel_tensor_info> outputs = list_for_c(stream.outputs());
   // Made on demand, as most streams are never asked.
@@ -31,6 +37,20 @@ template <class Source>
 void load(const Source& source, const runnel_options* options, runnel_model** model) {
   REQUIRED(model);
   *model = new runnel_model{Model::load(source, options ? options->options : Options{})};
+}
+
+runnel_status reported(Status status) {
+  static_assert(static_cast<int>(Status::index_out_of_range) == RUNNEL_INDEX_OUT_OF_RANGE);
+  return status == Status::ok ? RUNNEL_OK
+                              : report(static_cast<runnel_status>(status), describe(status));
+}
+
+/// For a step that checks its arguments first.
+template <class Body>
+runnel_status guarded_step(Body body) {
+  Status status = Status::ok;
+  const runnel_status refusal = guarded([&] { status = body(); });
+  return refusal == RUNNEL_OK ? reported(status) : refusal;
 }
 
 runnel_results* results_of(const Stream& stream, Tensors tensors) {
@@ -172,7 +192,7 @@ runnel_status runnel_results_outputs(const runnel_results* results, const runnel
 runnel_status runnel_stream_create(const runnel_model* model, runnel_stream** stream) {
   return guarded([&] {
     REQUIRED(stream);
-    *stream = new runnel_stream{REQUIRED(model)->model.stream()};
+    *stream = new runnel_stream{std::make_shared<Stream>(REQUIRED(model)->model.stream())};
   });
 }
 
@@ -213,10 +233,7 @@ runnel_status runnel_stream_set_input(runnel_stream* stream, const char* name,
 
 runnel_status runnel_stream_step(runnel_stream* stream) {
   if (stream == nullptr) return report(RUNNEL_ERROR, "argument \"stream\" is NULL");
-  const Status status = stream->stream.step();
-  static_assert(static_cast<int>(Status::index_out_of_range) == RUNNEL_INDEX_OUT_OF_RANGE);
-  return status == Status::ok ? RUNNEL_OK
-                              : report(static_cast<runnel_status>(status), describe(status));
+  return reported(stream->stream.step());
 }
 
 runnel_status runnel_stream_reset(runnel_stream* stream) {
@@ -281,6 +298,34 @@ runnel_status runnel_stream_profile(runnel_stream* stream, int steps, double* se
   });
 }
 
+runnel_status runnel_streams_create(const runnel_model* model, size_t count,
+                                    runnel_streams** streams) {
+  return guarded([&] {
+    REQUIRED(streams);
+    *streams = new runnel_streams{std::make_shared<Streams>(REQUIRED(model)->model.streams(count))};
+  });
+}
+
+runnel_status runnel_streams_get(runnel_streams* streams, size_t index, runnel_stream** stream) {
+  return guarded([&] {
+    REQUIRED(stream);
+    const std::shared_ptr<Streams>& group = REQUIRED(streams)->streams;
+    *stream = new runnel_stream{{group, &group->at(index)}};
+  });
+}
+
+runnel_status runnel_streams_step(runnel_streams* streams, const size_t* which, size_t count) {
+  return guarded_step([&] {
+    Streams& group = *REQUIRED(streams)->streams;
+    return which == nullptr ? group.step() : group.step({which, count});
+  });
+}
+
+runnel_status runnel_streams_status(const runnel_streams* streams, size_t index) {
+  return guarded_step([&] { return REQUIRED(streams)->streams->status(index); });
+}
+
+void runnel_streams_destroy(runnel_streams* streams) { delete streams; }
 void runnel_options_destroy(runnel_options* options) { delete options; }
 void runnel_model_destroy(runnel_model* model) { delete model; }
 void runnel_results_destroy(runnel_results* results) { delete results; }

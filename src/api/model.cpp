@@ -5,11 +5,13 @@
 #include "api/likely_state.h"
 #include "api/plan_cache.h"
 #include "api/stream_impl.h"
+#include "api/streams_impl.h"
 #include "compiler/configured_model.h"
 #include "engine/dispatch.h"
 #include "formats/files.h"
 #include "formats/read_model.h"
 #include "graph/fail.h"
+#include "graph/limits.h"
 #include "graph/status.h"
 
 namespace runnel {
@@ -68,7 +70,11 @@ struct Model::Impl {
   const Target& target = host_target();
   ConfiguredModel model;
   std::vector<TensorInfo> outputs;
-  PlanCache plans{model, target};
+  /// Null for one thread.
+  std::shared_ptr<Workers> workers = model.options().threads > 1
+                                         ? std::make_shared<Workers>(model.options().threads)
+                                         : nullptr;
+  PlanCache plans{model, target, workers};
   /// Null while a shape or a keyed input is open.
   std::shared_ptr<const Plan> step_plan;
   streaming::StreamTiming timing;
@@ -147,10 +153,27 @@ Results Model::run_views(std::span<const TensorView> inputs) const {
 Stream Model::stream() const {
   // With no plan, this throws the reason.
   if (!impl_->step_plan) impl_->model.step_graph();
-  auto stream = std::make_unique<Stream::Impl>(impl_->step_plan, impl_->model.identity());
+  auto stream =
+      std::make_unique<Stream::Impl>(impl_->step_plan, impl_->model.identity(), impl_->workers);
   stream->time_axes = impl_->model.options().stream_axis;
   stream->timing = impl_->timing;
   return Stream(std::move(stream));
+}
+
+Streams Model::streams(size_t count) const {
+  std::vector<Stream> all;
+  all.push_back(stream());
+  const Plan& plan = *impl_->step_plan;
+  const size_t each = plan.io_bytes + plan.scratch_bytes + plan.steps.size() * sizeof(Step);
+  const size_t most = std::max<size_t>(limits::working_bytes / (each + sizeof(Stream::Impl)), 1);
+  if (count < 1 || count > most)
+    fail("this model can have from 1 to {} streams in a group, not {}", most, count);
+  while (all.size() < count) all.push_back(stream());
+  // The user's functions see one stream after another, on the caller's thread.
+  const Options& options = impl_->model.options();
+  const bool calls_user = !options.functions.empty() || options.after_layer;
+  return Streams(std::make_unique<Streams::Impl>(std::move(all), impl_->step_plan, impl_->workers,
+                                                 !calls_user));
 }
 
 const std::map<std::string, Timing>& Model::timing() const {

@@ -51,7 +51,7 @@ std::unique_ptr<Execution> ExecutionPool::borrow() {
     // So that giving it back cannot fail.
     idle_.reserve(++made_);
   }
-  return std::make_unique<Execution>(plan_);
+  return std::make_unique<Execution>(plan_, workers_);
 }
 
 void ExecutionPool::give_back(std::unique_ptr<Execution> execution) noexcept {
@@ -86,7 +86,7 @@ std::shared_ptr<ExecutionPool> PlanCache::pool_for(std::span<const TensorView> i
 std::shared_ptr<ExecutionPool> PlanCache::add(std::vector<InputBinding> bindings) {
   auto plan = runnable_plan(model_, *model_.graph(bindings, ConfiguredModel::Variables::initial),
                             {}, target_);
-  auto pool = std::make_shared<ExecutionPool>(std::move(bindings), std::move(plan));
+  auto pool = std::make_shared<ExecutionPool>(std::move(bindings), std::move(plan), workers_);
   const std::scoped_lock lock(mutex_);
   if (pools_.size() == max_plans) pools_.pop_back();
   pools_.insert(pools_.begin(), pool);

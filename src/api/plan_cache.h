@@ -18,8 +18,9 @@ std::shared_ptr<const Plan> runnable_plan(const ConfiguredModel& model, Graph& g
 /// A plan for one set of input shapes and keyed values, with the buffers of finished runs.
 class ExecutionPool {
  public:
-  ExecutionPool(std::vector<InputBinding> key, std::shared_ptr<const Plan> plan)
-      : key_(std::move(key)), plan_(std::move(plan)) {}
+  ExecutionPool(std::vector<InputBinding> key, std::shared_ptr<const Plan> plan,
+                std::shared_ptr<Workers> workers)
+      : key_(std::move(key)), plan_(std::move(plan)), workers_(std::move(workers)) {}
 
   const std::shared_ptr<const Plan>& plan() const { return plan_; }
   bool serves(std::span<const TensorView> inputs) const;
@@ -32,6 +33,7 @@ class ExecutionPool {
  private:
   std::vector<InputBinding> key_;
   std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<Workers> workers_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Execution>> idle_;
   size_t made_ = 0;
@@ -40,7 +42,8 @@ class ExecutionPool {
 /// The plans of a model that ran most recently.
 class PlanCache {
  public:
-  PlanCache(const ConfiguredModel& model, const Target& target) : model_(model), target_(target) {}
+  PlanCache(const ConfiguredModel& model, const Target& target, std::shared_ptr<Workers> workers)
+      : model_(model), target_(target), workers_(std::move(workers)) {}
 
   /// The inputs must have passed `check_input`.
   std::shared_ptr<ExecutionPool> pool_for(std::span<const TensorView> inputs);
@@ -50,6 +53,7 @@ class PlanCache {
  private:
   const ConfiguredModel& model_;
   const Target& target_;
+  std::shared_ptr<Workers> workers_;
   std::mutex mutex_;
   /// Most recent first.
   std::vector<std::shared_ptr<ExecutionPool>> pools_;

@@ -22,8 +22,9 @@ size_t find_typed(const std::vector<TensorInfo>& tensors, std::string_view name,
 
 }  // namespace
 
-Stream::Impl::Impl(std::shared_ptr<const Plan> plan, Digest model)
-    : execution(std::move(plan)), identity(model) {
+Stream::Impl::Impl(std::shared_ptr<const Plan> plan, Digest model,
+                   const std::shared_ptr<Workers>& workers)
+    : execution(std::move(plan), workers), identity(model) {
   for (const Port& port : execution.plan().inputs) inputs.push_back(port.info);
   for (const Port& port : execution.plan().outputs) outputs.push_back(port.info);
 }

@@ -8,7 +8,7 @@
 namespace runnel {
 
 struct Stream::Impl {
-  Impl(std::shared_ptr<const Plan> plan, Digest model);
+  Impl(std::shared_ptr<const Plan> plan, Digest model, const std::shared_ptr<Workers>& workers);
 
   Execution execution;
   /// ConfiguredModel::identity.

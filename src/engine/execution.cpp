@@ -5,35 +5,44 @@
 #include <cstring>
 
 #include "engine/dispatch.h"
+#include "engine/shared_call.h"
 #include "graph/memory.h"
 #include "kernels/denormals.h"
 
 namespace runnel {
 
-Execution::Execution(std::shared_ptr<const Plan> plan)
+Execution::Execution(std::shared_ptr<const Plan> plan, const std::shared_ptr<Workers>& workers)
     : plan_(std::move(plan)),
       owned_io_(allocate_for_kernels(plan_->io_bytes)),
       io_(owned_io_.get()) {
-  bind();
+  bind(nullptr);
   std::memset(io_, 0, plan_->io_bytes);
   std::memset(scratch_.get(), 0, plan_->scratch_bytes);
+  for (size_t i = 0; workers && i < calls_.size(); ++i) {
+    const SharedCall shared = share(*plan_, plan_->steps[i], calls_[i], workers);
+    calls_[i] = shared.call;
+    if (shared.owner) shared_calls_.push_back(shared.owner);
+  }
 }
 
-Execution::Execution(std::shared_ptr<const Plan> plan, std::byte* io)
+Execution::Execution(std::shared_ptr<const Plan> plan, std::byte* io, std::byte* scratch)
     : plan_(std::move(plan)), io_(io) {
-  bind();
+  bind(scratch);
 }
 
-void Execution::bind() {
-  scratch_ = allocate_for_kernels(plan_->scratch_bytes);
+void Execution::bind(std::byte* scratch) {
+  if (scratch == nullptr) {
+    scratch_ = allocate_for_kernels(plan_->scratch_bytes);
+    scratch = scratch_.get();
+  }
   const auto address_of = [&](const Operand& operand) -> void* {
-    if (operand.buffer < 0) return scratch_.get();
+    if (operand.buffer < 0) return scratch;
     const Buffer& buffer = plan_->buffers[operand.buffer];
     if (buffer.region == Region::constants) {
       // Kernels take every operand through one array of pointers, and never write to a constant.
       return const_cast<std::byte*>(buffer.elements->bytes().data()) + operand.offset;
     }
-    return (buffer.region == Region::io ? io_ : scratch_.get()) + buffer.offset + operand.offset;
+    return (buffer.region == Region::io ? io_ : scratch) + buffer.offset + operand.offset;
   };
   for (const Step& step : plan_->steps) {
     for (const Operand& operand : step.operands) addresses_.push_back(address_of(operand));
@@ -55,8 +64,13 @@ std::span<std::byte> Execution::bytes(const Port& port) const noexcept {
 template <class AfterStep>
 Status Execution::run_steps(AfterStep after_step) noexcept {
   const kernels::FlushDenormals flush;
+  return run_steps(0, calls_.size(), after_step);
+}
+
+template <class AfterStep>
+Status Execution::run_steps(size_t first, size_t end, AfterStep after_step) noexcept {
   const Call* const calls = calls_.data();
-  for (size_t i = 0, count = calls_.size(); i < count;) {
+  for (size_t i = first; i < end;) {
     const Call& call = calls[i];
     if (call.function == nullptr) {
       const Step& step = plan_->steps[i];
@@ -65,7 +79,7 @@ Status Execution::run_steps(AfterStep after_step) noexcept {
       i = jumps ? step.destination : i + 1;
       continue;
     }
-    const kernels::Outcome outcome = call.function(call.params, call.operands);
+    const kernels::Outcome outcome = call();
     if (outcome != kernels::Outcome::ok) {
       failed_ = i;
       return static_cast<Status>(outcome);
@@ -88,6 +102,10 @@ void Execution::reset_state() noexcept {
 
 Status Execution::run() noexcept {
   return run_steps([](size_t) { return true; });
+}
+
+Status Execution::run_part(size_t first, size_t end) noexcept {
+  return run_steps(first, end, [](size_t) { return true; });
 }
 
 Status Execution::run_timed(std::span<double> seconds) noexcept {

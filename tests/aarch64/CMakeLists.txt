@@ -12,6 +12,9 @@ add_compile_options(-O1)
 add_link_options(-static)
 set(fmt_DIR ${CMAKE_CURRENT_SOURCE_DIR})
 
+add_library(no_threads STATIC no_threads.cpp)
+set(PTHREADPOOL_LIBRARY no_threads)
+
 enable_testing()
 add_subdirectory(../../src src)
 target_include_directories(runnel PUBLIC ../../include)

@@ -219,6 +219,42 @@ static void streams_an_offline_model(void) {
   runnel_options_destroy(options);
 }
 
+static void steps_streams_together(void) {
+  runnel_options* options = NULL;
+  runnel_model* model = NULL;
+  runnel_streams* streams = NULL;
+  runnel_stream *good = NULL, *bad = NULL;
+  OK(runnel_options_create(&options));
+  OK(runnel_options_set_threads(options, 2));
+  OK(runnel_options_set_weights(options, RUNNEL_FLOAT16));
+  OK(runnel_model_load(path_of("lookup"), options, &model));
+  OK(runnel_streams_create(model, 3, &streams));
+  OK(runnel_streams_get(streams, 2, &good));
+  OK(runnel_streams_get(streams, 0, &bad));
+  REFUSED(runnel_streams_get(streams, 3, &bad), "no stream 3");
+
+  void* index = NULL;
+  OK(runnel_stream_input(good, "index", &index, NULL));
+  *(int64_t*)index = 1;
+  OK(runnel_stream_input(bad, "index", &index, NULL));
+  *(int64_t*)index = 9;
+  const size_t which[] = {2, 1, 1};
+  OK(runnel_streams_step(streams, which, 2));
+  REFUSED(runnel_streams_step(streams, which, 3), "twice");
+  CHECK(runnel_streams_step(streams, NULL, 0) == RUNNEL_INDEX_OUT_OF_RANGE);
+  CHECK(runnel_streams_status(streams, 0) == RUNNEL_INDEX_OUT_OF_RANGE);
+  OK(runnel_streams_status(streams, 2));
+  runnel_streams_destroy(streams);
+
+  const void* y = NULL;
+  OK(runnel_stream_output(good, "y", &y, NULL));
+  CHECK(*(const float*)y == 20);
+  runnel_stream_destroy(good);
+  runnel_stream_destroy(bad);
+  runnel_model_destroy(model);
+  runnel_options_destroy(options);
+}
+
 static void refuses_bad_models_and_null(void) {
   runnel_model* model = NULL;
   REFUSED(runnel_model_load(path_of("absent"), NULL, &model), "absent.onnx");
@@ -241,6 +277,7 @@ int main(int argc, char** argv) {
   summarises_and_profiles();
   reports_an_index_out_of_range();
   streams_an_offline_model();
+  steps_streams_together();
   refuses_bad_models_and_null();
   return EXIT_SUCCESS;
 }

@@ -43,15 +43,47 @@ Bytes dense_model(float weight) {
   return writer.model();
 }
 
+namespace {
+
+Tensor random_weights(Shape shape, float deviation, std::mt19937& generator) {
+  std::normal_distribution<float> normal(0, deviation);
+  Tensor tensor(DataType::float32, std::move(shape));
+  std::ranges::generate(tensor.values<float>(), [&] { return normal(generator); });
+  return tensor;
+}
+
+}  // namespace
+
+Bytes large_model(int64_t batch, int64_t units) {
+  constexpr int64_t steps = 3, features = 37;
+  std::mt19937 generator(units);
+  OnnxWriter writer;
+  const auto add_weights = [&](const std::string& name, Shape shape) {
+    writer.weights(name, random_weights(std::move(shape), 0.1F, generator));
+  };
+  add_weights("lstm_w", {1, 4 * units, features});
+  add_weights("lstm_r", {1, 4 * units, units});
+  add_weights("gru_w", {1, 3 * units, units});
+  add_weights("gru_r", {1, 3 * units, units});
+  add_weights("dense", {units, 503});
+  writer.weights("rows", Tensor::of<int64_t>({3}, {steps, batch, units}));
+
+  writer.input("x", {steps, batch, features});
+  writer.node("LSTM", {"x", "lstm_w", "lstm_r"}, {"directions"}, {{"hidden_size", units}});
+  writer.node("Reshape", {"directions", "rows"}, {"sequence"});
+  writer.node("GRU", {"sequence", "gru_w", "gru_r"}, {"", "last"}, {{"hidden_size", units}});
+  writer.node("MatMul", {"last", "dense"}, {"y"});
+  writer.output("y", {1, batch, 503});
+  return writer.model();
+}
+
 Model network_model(unsigned seed) {
   constexpr int64_t hidden = 21;
   std::mt19937 generator(seed);
-  std::normal_distribution<float> normal(0, 0.3F);
+
   OnnxWriter writer;
   const auto add_weights = [&](const std::string& name, Shape shape) {
-    Tensor tensor(DataType::float32, std::move(shape));
-    std::ranges::generate(tensor.values<float>(), [&] { return normal(generator); });
-    writer.weights(name, tensor);
+    writer.weights(name, random_weights(std::move(shape), 0.3F, generator));
   };
   add_weights("filters", {9, 5, 3});
   add_weights("gru_w", {1, 3 * hidden, 9});

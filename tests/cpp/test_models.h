@@ -18,6 +18,9 @@ Bytes dense_model(float weight);
 /// x [1, 5, 3] through a convolution, a GRU, an LSTM, a dense layer and a softmax to y [1, 1, 7].
 Model network_model(unsigned seed);
 
+/// x [3, batch, 37] through an LSTM, a GRU and a dense layer to y, with no state.
+Bytes large_model(int64_t batch, int64_t units);
+
 /// y[t] = x[t - 3] + ... + x[t + 1] over [1, 1, open], with zeros outside the signal.
 Bytes moving_sum_model();
 
