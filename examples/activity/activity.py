@@ -13,7 +13,7 @@ Floats = NDArray[np.float32]
 
 RATE = 50
 WINDOW = 128
-FILTERS, UNITS = 16, 48
+FILTERS, UNITS = 16, 64
 # Steps per second, the swing along x, y and z in g, and the direction of gravity.
 ACTIVITIES = {
     "sitting": (0.0, (0.0, 0.0, 0.0), (0.0, 0.7, 0.7)),
