@@ -62,26 +62,32 @@ size_t workspace_bytes(const RecurrentParams& params, const kernels::Geometry& g
 size_t weight_bytes(const Plan& plan, const Step& step) {
   size_t bytes = 0;
   for (const Operand& operand : step.operands) {
-    if (operand.buffer >= 0 && plan.buffers[operand.buffer].region == Region::constants)
+    if (operand.buffer >= 0 && is_constant(plan, operand))
       bytes += plan.buffers[operand.buffer].bytes;
   }
   return bytes;
 }
 
-std::chrono::nanoseconds rough_time(const Plan& plan, const Step& step) {
+std::chrono::nanoseconds arithmetic_time(const Plan& plan, const Step& step) {
   constexpr int64_t vector_products_per_ns = 8;
-  constexpr int64_t cached_bytes_per_ns = 150;
+
   const kernels::Geometry& geometry = plan.target->geometry;
   const bool is_integer =
       step.kernel == Kernel::integer_product || step.kernel == Kernel::integer_recurrent;
   const int64_t per_ns = vector_products_per_ns * geometry.lanes *
                          (is_integer && has_byte_products(*plan.target) ? geometry.byte_group : 1);
+  return std::chrono::nanoseconds(step.macs / per_ns);
+}
+
+std::chrono::nanoseconds rough_time(const Plan& plan, const Step& step) {
+  constexpr int64_t cached_bytes_per_ns = 150;
   auto bytes = static_cast<int64_t>(weight_bytes(plan, step));
   if (has_params<RecurrentParams>(step)) {
     // About half of the weights are read again at each step.
     bytes += bytes / 2 * (static_cast<const RecurrentParams*>(step.params.get())->steps - 1);
   }
-  return std::chrono::nanoseconds(std::max(step.macs / per_ns, bytes / cached_bytes_per_ns));
+  return std::max(arithmetic_time(plan, step),
+                  std::chrono::nanoseconds(bytes / cached_bytes_per_ns));
 }
 
 }  // namespace runnel

@@ -70,10 +70,17 @@ std::vector<BatchedOperand> batched_operands(const Step& step, kernels::Recurren
 
 size_t workspace_bytes(const kernels::RecurrentParams& params, const kernels::Geometry& geometry);
 
+/// True too of an operand that the kernel does not use.
+inline bool is_constant(const Plan& plan, const Operand& operand) {
+  return operand.buffer < 0 || plan.buffers[operand.buffer].region == Region::constants;
+}
+
 /// The bytes of the constants that a step reads.
 size_t weight_bytes(const Plan& plan, const Step& step);
 
-/// What the arithmetic or reading the weights takes on a fast core, whichever is longer.
+/// On a fast core.
+std::chrono::nanoseconds arithmetic_time(const Plan& plan, const Step& step);
+/// That, or reading the weights if it takes longer.
 std::chrono::nanoseconds rough_time(const Plan& plan, const Step& step);
 
 }  // namespace runnel

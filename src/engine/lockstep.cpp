@@ -22,10 +22,6 @@ const Params& params_of(const Step& step) {
   return *static_cast<const Params*>(step.params.get());
 }
 
-bool is_constant(const Plan& plan, const Operand& operand) {
-  return operand.buffer < 0 || plan.buffers[operand.buffer].region == Region::constants;
-}
-
 bool can_merge(const Plan& plan, const Step& step) {
   if (has_params<ProductParams>(step)) {
     const auto& p = params_of<ProductParams>(step);
@@ -77,15 +73,15 @@ size_t Lockstep::seats_for(const Plan& plan) {
   // to read them seldom. Past the limit, reading them is a small part of the time.
   constexpr size_t cache_bytes = 384 << 10, least = 6, most = 96;
   const std::vector<bool> inside = inside_jumps(plan);
-  size_t saved = 0;
+  // A stream is copied in and out, and the seats push each other out of the nearest cache.
+  constexpr size_t seated_bytes_per_ns = 10;
+  std::chrono::nanoseconds saved(0);
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
     if (inside[i] || inside[i + 1] || !can_merge(plan, step)) continue;
-    const int64_t reads =
-        has_params<RecurrentParams>(step) ? params_of<RecurrentParams>(step).steps : 1;
-    saved += weight_bytes(plan, step) * reads;
+    saved += rough_time(plan, step) - arithmetic_time(plan, step);
   }
-  if (saved <= 4 * plan.io_bytes) return 0;
+  if (saved <= std::chrono::nanoseconds(seat_bytes_of(plan) / seated_bytes_per_ns)) return 0;
   return std::clamp(std::max(cache_bytes, plan.constant_bytes / 4) / seat_bytes_of(plan), least,
                     most);
 }

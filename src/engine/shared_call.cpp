@@ -18,10 +18,13 @@ using kernels::ProductParams;
 using kernels::RecurrentParams;
 using namespace std::chrono_literals;
 
-/// Starting and joining the threads takes about 0.6 µs, and their data must cross between caches.
-constexpr auto least_share = 1500ns;
-/// Threads that share a recurrent layer's units meet at each step of time.
-constexpr auto least_share_of_a_step = 800ns;
+// What sharing costs, as measured between two cores of a virtual machine.
+constexpr auto start_and_join = 1500ns;
+/// Threads that share a recurrent layer's units exchange them at each step of time.
+constexpr auto exchange = 700ns;
+/// Inputs and outputs cross to another core's cache, and back.
+constexpr int64_t crossing_bytes_per_ns = 30;
+
 /// Recurrent weights that are larger than this crowd a core's own cache.
 constexpr size_t cached_weight_bytes = 512 << 10;
 
@@ -49,7 +52,7 @@ class Shares {
         workers_(std::move(workers)) {}
 
   bool divide() {
-    const int most = count_for(work_, least_share);
+    const int most = count_for(0ns);
     if (most > 1) has_params<ProductParams>(step_) ? divide_product(most) : divide_layer(most);
     return shares_.size() > 1;
   }
@@ -74,8 +77,18 @@ class Shares {
   };
 
   const kernels::Geometry& geometry() const { return plan_.target->geometry; }
-  int count_for(std::chrono::nanoseconds work, std::chrono::nanoseconds least) const {
-    return static_cast<int>(std::min<int64_t>(workers_->count(), work / least));
+  /// The most threads of which each has more work than sharing costs it.
+  int count_for(std::chrono::nanoseconds extra) const {
+    const bool is_layer = has_params<RecurrentParams>(step_);
+    int64_t bytes = 0;
+    for (size_t i = 0; i < step_.operands.size(); ++i) {
+      if (is_constant(plan_, step_.operands[i]) || (is_layer && i == RecurrentParams::workspace))
+        continue;
+      bytes += static_cast<int64_t>(plan_.buffers[step_.operands[i].buffer].bytes);
+    }
+    const std::chrono::nanoseconds crossing(2 * bytes / crossing_bytes_per_ns);
+    return static_cast<int>(
+        std::min<int64_t>(workers_->count(), (work_ - crossing) / (start_and_join + extra)));
   }
   template <class Params>
   EditedCall<Params> new_call() const {
@@ -178,8 +191,8 @@ class Shares {
   void divide_layer(int most) {
     const auto& p = *static_cast<const RecurrentParams*>(step_.params.get());
     const auto by_rows = static_cast<int>(std::min<int64_t>(most, p.batch));
-    const auto by_units = static_cast<int>(std::min<int64_t>(
-        count_for(work_ / p.steps, least_share_of_a_step), divide_up(p.units, geometry().lanes)));
+    const auto by_units = static_cast<int>(std::min<int64_t>(count_for(exchange * (p.steps + 1)),
+                                                             divide_up(p.units, geometry().lanes)));
     const bool is_large = weight_bytes(plan_, step_) / 2 > cached_weight_bytes;
     const bool shares_units = by_units > by_rows || (by_units == by_rows && is_large);
     const int count = shares_units ? std::min(most, by_units) : by_rows;
