@@ -13,6 +13,7 @@
 #include "graph/fail.h"
 #include "graph/limits.h"
 #include "graph/status.h"
+#include "plan/user_call.h"
 
 namespace runnel {
 
@@ -170,8 +171,7 @@ Streams Model::streams(size_t count) const {
     fail("this model can have from 1 to {} streams in a group, not {}", most, count);
   while (all.size() < count) all.push_back(stream());
   // The user's functions see one stream after another, on the caller's thread.
-  const Options& options = impl_->model.options();
-  const bool calls_user = !options.functions.empty() || options.after_layer;
+  const bool calls_user = std::ranges::any_of(plan.steps, user_call_of);
   return Streams(std::make_unique<Streams::Impl>(std::move(all), impl_->step_plan, impl_->workers,
                                                  !calls_user));
 }

@@ -19,7 +19,7 @@ bool has_params(const Step& step) {
 #define RUNNEL_EXTENDS(function, Params, header) std::is_base_of_v<Base, kernels::Params>,
   constexpr bool extends[] = {RUNNEL_KERNELS(RUNNEL_EXTENDS)};
 #undef RUNNEL_EXTENDS
-  return step.kind == Step::Kind::call && extends[static_cast<size_t>(step.kernel)];
+  return step.kernel != Kernel::count && extends[static_cast<size_t>(step.kernel)];
 }
 
 /// The whole of the step's parameters, whatever extends them.

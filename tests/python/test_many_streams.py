@@ -1,5 +1,7 @@
 """model.streams(n): each stream gets the bits of its solo run, whichever others step with it."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -78,6 +80,17 @@ def test_streams_may_take_the_place_of_a_batch_of_one():
 def test_a_failure_names_its_stream():
     with pytest.raises(runnel.Error, match=r"^stream 7: [^;]*index[^;]*; any others have stepped"):
         runnel.load(lookup()).streams(8).step({"index": [0, 9, 1]}, which=[2, 7, 3])
+
+
+def test_a_callback_sees_one_stream_after_another_on_the_callers_thread():
+    seen = []
+    model = runnel.load(
+        lookup(), threads=2, after_layer=lambda name, *_: seen.append((name, threading.get_ident()))
+    )
+    model.streams(50).step({"index": np.zeros(50, np.int64)})
+    assert len(set(seen)) == 2
+    assert seen == seen[:2] * 50
+    assert seen[0][1] == threading.get_ident()
 
 
 def test_a_stream_outlives_its_group():
