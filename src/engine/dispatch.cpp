@@ -25,6 +25,8 @@ template <InstructionSet Set, InstructionSet WithByteProducts>
 KernelFunction function_in(Kernel kernel, bool extended) {
   if (extended && kernel == Kernel::integer_product)
     return kernel_entry<WithByteProducts, Kernel::integer_product>;
+  if (extended && kernel == Kernel::sparse_integer_product)
+    return kernel_entry<WithByteProducts, Kernel::sparse_integer_product>;
   if (extended && kernel == Kernel::integer_recurrent)
     return kernel_entry<WithByteProducts, Kernel::integer_recurrent>;
   return function_in<Set>(kernel);

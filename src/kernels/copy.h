@@ -64,6 +64,21 @@ RUNNEL_INLINE void transpose_plane(const Params& p, const CopyCursor& start) {
   }
 }
 
+template <class Float, int... Lane>
+RUNNEL_INLINE Float even_lanes(Float a, Float b, Sequence<Lane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, (2 * Lane)...);
+}
+
+/// Every other word, as windows with a stride of 2 need.
+template <class Isa>
+RUNNEL_INLINE void copy_alternate(float* to, const float* from, Index count) {
+  for (; count > 0; count -= lanes<Isa>, to += lanes<Isa>, from += 2 * lanes<Isa>) {
+    const Vector<Isa> second = load<Isa>(2 * count > lanes<Isa> ? from + lanes<Isa> : from);
+    Isa::store_first(to, even_lanes(load<Isa>(from), second, LaneNumbers<Isa>{}),
+                     static_cast<int>(lesser<Index>(lanes<Isa>, count)));
+  }
+}
+
 /// Calls body(target, source) for each row.
 template <class Params, class Body>
 RUNNEL_INLINE void for_each_row(const Params& p, CopyCursor at, Body body) {
@@ -120,6 +135,12 @@ RUNNEL_INLINE void copy_plane(const Params& p, const CopyCursor& at) {
     });
   }
   if constexpr (lanes<Isa> > 1) {
+    if (words && source_stride == 8) {
+      return for_each_row(p, at, [&](Byte* to, const Byte* from) RUNNEL_INLINE_LAMBDA {
+        copy_alternate<Isa>(reinterpret_cast<float*>(to), reinterpret_cast<const float*>(from),
+                            count);
+      });
+    }
     const Index useful = lesser<Index>(lanes<Isa>, count) * lesser<Index>(lanes<Isa>, p.rows.size);
     if (adjacent_target && p.rows.stride[CopyParams::source] == p.element_bytes &&
         useful >= least_transposed) {

@@ -180,10 +180,16 @@ struct Multiplier<Isa, int8_t> {
   RUNNEL_INLINE static Factor scalar(const int8_t* from) {
     if constexpr (group == 1) {
       return split(splat_int<Isa>(*from));
-    } else if constexpr (offset == 0) {
-      return split(splat_int<Isa>(read<int32_t>(from)));
     } else {
-      const Sum bytes = splat_int<Isa>(read<int32_t>(from)) ^ static_cast<int32_t>(0x80808080);
+      return scalars(splat_int<Isa>(read<int32_t>(from)));
+    }
+  }
+  /// From a group of inputs in each lane.
+  RUNNEL_INLINE static Factor scalars(Sum groups) {
+    if constexpr (offset == 0) {
+      return split(groups);
+    } else {
+      const Sum bytes = groups ^ static_cast<int32_t>(0x80808080);
       return Isa::has_byte_products ? split(bytes)
                                     : Factor{bytes & 0x00ff00ff, bytes >> 8 & 0x00ff00ff};
     }

@@ -8,6 +8,7 @@
 #include "params/recurrent.h"
 #include "params/team.h"
 #include "ragged.h"
+#include "sparse.h"
 #include "tile.h"
 
 namespace runnel::kernels {
@@ -18,7 +19,7 @@ struct UnitRange {
   Index count;
 };
 
-/// Rows of `inputs` times weights packed as [unit vector][depth][gate][lane][group].
+/// Rows of `inputs` times weights packed as [unit vector][depth][gate][lane][group], or sparse.
 template <class Format>
 struct GateProduct {
   ScalarRows<typename Format::Element> inputs;
@@ -26,6 +27,7 @@ struct GateProduct {
   Index rows;
   Index depth;
   UnitRange unit_vectors;
+  SparseForm form;
 };
 
 /// Stage::start(row, unit, gate) gives a sum's first value, and Stage::finish(row, unit, sums)
@@ -58,6 +60,16 @@ RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& prod
 template <class Isa, class Format, class Stage>
 RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<Format>& product, bool backwards) {
   const UnitRange units = product.unit_vectors;
+  using Element = typename Format::Element;
+  // Narrow weights are never sparse.
+  if constexpr (sizeof(typename Format::Weight) == sizeof(Element)) {
+    if (__builtin_expect(product.form != SparseForm::dense, 0)) {
+      return sparse_sweep<Isa, Element>(
+          stage,
+          SparseProduct<Element>{product.inputs.first, product.inputs.row_stride, product.rows,
+                                 product.weights, product.form, units.first, units.count});
+    }
+  }
   if (product.rows == 1) {
     // One row has few sums, so a tile takes several unit vectors.
     constexpr int width = lesser<int>(4, divide_up(Isa::geometry.sums_in_flight, Stage::gates));
@@ -140,7 +152,8 @@ class RecurrentLayer {
     const Element* factors = as_factors(hidden_);
     for (Index first = 0; first < p_.steps; first += p_.block_steps) {
       const Index count = lesser(p_.block_steps, p_.steps - first);
-      Format::has_options && !p_.has_input_weights ? interleave_inputs(first, count) : hoist_inputs(first, count);
+      Format::has_options && !p_.has_input_weights ? interleave_inputs(first, count)
+                                                   : hoist_inputs(first, count);
       const float* from_input = hoisted_;
       for (Index time = first; time < first + count; ++time) {
         const Index rows = order().rows_at(time);
@@ -178,14 +191,15 @@ class RecurrentLayer {
 
     RUNNEL_INLINE Units units(Index row, Index unit) const {
       const Index lane = unit * lanes<Isa>;
-      return {first.from_input + row * gates_stride + lane * RecurrentLayer::gates,
-              first.constants + lane * constants_per_unit,
-              first.hidden + row * hidden_stride + lane,
-              first.next_hidden + row * hidden_stride + lane,
-              first.cell + row * unit_stride + lane,
-              first.second_input + row * unit_stride + lane,
-              order.is_active(time, row),
- p.has_attention ? first.attention + order.source(row) * p.attention_stride[1] : nullptr};
+      return {
+          first.from_input + row * gates_stride + lane * RecurrentLayer::gates,
+          first.constants + lane * constants_per_unit,
+          first.hidden + row * hidden_stride + lane,
+          first.next_hidden + row * hidden_stride + lane,
+          first.cell + row * unit_stride + lane,
+          first.second_input + row * unit_stride + lane,
+          order.is_active(time, row),
+          p.has_attention ? first.attention + order.source(row) * p.attention_stride[1] : nullptr};
     }
     RUNNEL_INLINE auto start(Index row, Index unit, int gate) const {
       return format.start(unit, gate, Phase::start(units(row, unit), gate));
@@ -214,6 +228,9 @@ class RecurrentLayer {
   }
   RUNNEL_INLINE RowOrder<Params> order() const {
     return {p_, operand<Byte>(RecurrentParams::mask), row_order_};
+  }
+  RUNNEL_INLINE SparseForm form_of(int weights) const {
+    return p_.forms[weights - RecurrentParams::input_weights];
   }
   RUNNEL_INLINE Index unit_vectors() const { return divide_up(p_.units, lanes<Isa>); }
   RUNNEL_INLINE Index unit_stride() const { return unit_vectors() * lanes<Isa>; }
@@ -259,13 +276,15 @@ class RecurrentLayer {
   RUNNEL_INLINE void load_state(float* to, Index to_stride, int from, Index from_stride,
                                 Index width) const {
     for (Index row = 0; row < p_.batch; ++row) {
-      Format::load_state(to + row * to_stride, operand<State>(from) + order().source(row) * from_stride, width);
+      Format::load_state(to + row * to_stride,
+                         operand<State>(from) + order().source(row) * from_stride, width);
     }
   }
   RUNNEL_INLINE void store_state(int to, Index to_stride, const float* from, Index from_stride,
                                  Index width) const {
     for (Index row = 0; row < p_.batch; ++row) {
-      Format::store_state(operand<State>(to) + order().source(row) * to_stride, from + row * from_stride, width);
+      Format::store_state(operand<State>(to) + order().source(row) * to_stride,
+                          from + row * from_stride, width);
     }
   }
   /// Rows of hidden state as a product reads them, valid until the next call.
@@ -301,9 +320,11 @@ class RecurrentLayer {
   RUNNEL_OUT_OF_LINE void hoist_inputs(Index first_step, Index steps) const {
     Loop<2> rows = {p_.batch, {p_.input_stride[1], gates_stride()}};
     Loop<2> runs = {steps, {p_.input_stride[0], p_.batch * gates_stride()}};
-    const Element* input = operand<Element>(RecurrentParams::input) + first_step * p_.input_stride[0];
+    const Element* input =
+        operand<Element>(RecurrentParams::input) + first_step * p_.input_stride[0];
     if (p_.is_ragged) {
-      auto* gathered = reinterpret_cast<Element*>(operand(RecurrentParams::workspace) + recurrent_workspace(p_, lanes<Isa>).gathered);
+      auto* gathered = reinterpret_cast<Element*>(operand(RecurrentParams::workspace) +
+                                                  recurrent_workspace(p_, lanes<Isa>).gathered);
       constexpr Index per_word = sizeof(float) / sizeof(Element);
       rows.stride[0] = divide_up(p_.input_size, per_word) * per_word;
       rows.size = for_each_input(first_step, steps, [&](Index slot, const Element* row) {
@@ -328,13 +349,15 @@ class RecurrentLayer {
                           operand<Weight>(RecurrentParams::input_weights),
                           p_.block_steps * p_.batch == 1 ? 1 : rows.size,
                           p_.input_size,
-                          own_part(unit_vectors())},
+                          own_part(unit_vectors()),
+                          form_of(RecurrentParams::input_weights)},
                          false);
     }
   }
 
   template <class Phase>
-  RUNNEL_INLINE void run_phase(const Units& first, Index time, Index rows, const Element* inputs, int weights) const {
+  RUNNEL_INLINE void run_phase(const Units& first, Index time, Index rows, const Element* inputs,
+                               int weights) const {
     specialise<has_two_stages ? 0 : 1, 1>(
         p_, [](const auto& q) { return q.standard || !has_two_stages; },
         [&](auto standard) RUNNEL_INLINE_LAMBDA {
@@ -343,11 +366,17 @@ class RecurrentLayer {
                                                                first,
                                                                hidden_stride(),
                                                                unit_stride(),
-                                                               gates_stride(), order(), time};
+                                                               gates_stride(),
+                                                               order(),
+                                                               time};
           sweep<Isa, Format>(stage,
                              {{inputs, hidden_stride(), 1},
                               operand<Weight>(weights),
-                              rows, p_.hidden_size, own_part(unit_vectors())}, time % 2 == 1);
+                              rows,
+                              p_.hidden_size,
+                              own_part(unit_vectors()),
+                              form_of(weights)},
+                             time % 2 == 1);
         });
   }
 
@@ -357,15 +386,21 @@ class RecurrentLayer {
                                           next_hidden_, hidden_stride()},
         {{second_input_, unit_stride(), 1},
          operand<Weight>(RecurrentParams::second_weights),
-         p_.is_ragged ? rows : p_.batch, p_.units, own_part(hidden_stride() / lanes<Isa>)},
+         p_.is_ragged ? rows : p_.batch,
+         p_.units,
+         own_part(hidden_stride() / lanes<Isa>),
+         form_of(RecurrentParams::second_weights)},
         false);
   }
 
-  RUNNEL_INLINE void run_cell(Index time, Index rows, const float* from_input, const Element* hidden) const {
+  RUNNEL_INLINE void run_cell(Index time, Index rows, const float* from_input,
+                              const Element* hidden) const {
     const bool has_second_phase = Kind == Cell::gru || p_.has_projection;
     const Units first = {
-        from_input, operand(RecurrentParams::cell_constants),        hidden_, next_hidden_,
-        cell_,      has_second_phase ? second_input_ : next_hidden_, true, operand(RecurrentParams::attention) + time * p_.attention_stride[0]};
+        from_input, operand(RecurrentParams::cell_constants),
+        hidden_,    next_hidden_,
+        cell_,      has_second_phase ? second_input_ : next_hidden_,
+        true,       operand(RecurrentParams::attention) + time * p_.attention_stride[0]};
 
     constexpr int weights = RecurrentParams::recurrent_weights;
     if constexpr (Kind == Cell::rnn) {
@@ -390,7 +425,8 @@ class RecurrentLayer {
   }
 
   /// Runs the first `rows` rows. Returns the new hidden state's factors.
-  RUNNEL_INLINE const Element* step(Index time, Index rows, const float* from_input, const Element* hidden) {
+  RUNNEL_INLINE const Element* step(Index time, Index rows, const float* from_input,
+                                    const Element* hidden) {
     if (p_.is_ragged || order().is_active(time, 0)) run_cell(time, rows, from_input, hidden);
     for (Index row = 0; p_.has_mask && row < p_.batch; ++row) {
       if (order().is_active(time, row)) continue;
@@ -403,8 +439,8 @@ class RecurrentLayer {
     const Element* factors = as_factors(hidden_);
     Element* sequence = operand<Element>(RecurrentParams::sequence) + time * p_.sequence_stride[0];
     for (Index row = 0; p_.has_sequence && row < p_.batch; ++row) {
-      Format::copy(sequence + order().source(row) * p_.sequence_stride[1], factors + row * hidden_stride(),
-                   p_.hidden_size);
+      Format::copy(sequence + order().source(row) * p_.sequence_stride[1],
+                   factors + row * hidden_stride(), p_.hidden_size);
     }
     return factors;
   }

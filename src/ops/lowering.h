@@ -36,6 +36,8 @@ class Lowering {
                   const std::vector<View>& destinations);
 
   const kernels::Geometry& geometry() const { return plan_.target->geometry; }
+  /// Null while constants are being folded.
+  WeightCache* weight_cache() const { return weights_; }
   bool is_used(Value value) const;
 
   // Inputs. A value that an op builds while it is being lowered, such as its packed weights, is

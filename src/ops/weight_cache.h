@@ -8,12 +8,19 @@
 
 namespace runnel {
 
-/// The packed weights of a model's plans, found by how they are computed. It keeps nothing alive.
+namespace ops {
+struct SparseCensus;
+}
+
+/// The packed weights of a model's plans, found by how they are computed. It keeps none alive.
 class WeightCache {
  public:
   std::shared_ptr<const Tensor> elements_of(Value constant);
   /// Forgets the weights that no plan uses any more.
   void prune();
+
+  /// By recipe, so that a later plan need not look through sparse weights again.
+  std::map<std::string, std::shared_ptr<const ops::SparseCensus>> censuses;
 
  private:
   /// The type and size keep even a digest forged to collide from causing a stray read.

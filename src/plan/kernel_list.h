@@ -8,30 +8,33 @@
 #include "kernels/params/normalise.h"
 #include "kernels/params/product.h"
 #include "kernels/params/recurrent.h"
+#include "kernels/params/sparse_product.h"
 #include "kernels/params/wide.h"
 #include "kernels/params/windows.h"
 
 /// X(function, parameters, header)
-#define RUNNEL_ENGINE_KERNELS(X)                                  \
-  X(product, ProductParams, product)                              \
-  X(recurrent, RecurrentParams, recurrent)                        \
-  X(product_f16, ProductF16Params, narrow_product)                \
-  X(product_int8, ProductInt8Params, narrow_product)              \
-  X(recurrent_f16, RecurrentF16Params, narrow_recurrent)          \
-  X(recurrent_int8, RecurrentInt8Params, narrow_recurrent)        \
-  X(map, MapParams, map)                                          \
-  X(copy, CopyParams, copy)                                       \
-  X(history, HistoryParams, history)                              \
-  X(normalise, NormaliseParams, normalise)                        \
-  X(gather, GatherParams, index)                                  \
-  X(scatter, ScatterParams, index)                                \
-  X(wide_map, WideMapParams, wide_map)                            \
-  X(wide_reduce, WideReduceParams, wide_reduce)                   \
-  X(running_sum, RunningSumParams, wide_reduce)                   \
-  X(top_k, TopKParams, top_k)                                     \
-  X(integer_product, IntegerProductParams, integer_product)       \
-  X(integer_recurrent, IntegerRecurrentParams, integer_recurrent) \
-  X(integer_map, IntegerMapParams, integer_map)                   \
+#define RUNNEL_ENGINE_KERNELS(X)                                        \
+  X(product, ProductParams, product)                                    \
+  X(recurrent, RecurrentParams, recurrent)                              \
+  X(product_f16, ProductF16Params, narrow_product)                      \
+  X(product_int8, ProductInt8Params, narrow_product)                    \
+  X(recurrent_f16, RecurrentF16Params, narrow_recurrent)                \
+  X(recurrent_int8, RecurrentInt8Params, narrow_recurrent)              \
+  X(sparse_product, SparseProductParams, sparse_product)                \
+  X(sparse_integer_product, SparseIntegerProductParams, sparse_product) \
+  X(map, MapParams, map)                                                \
+  X(copy, CopyParams, copy)                                             \
+  X(history, HistoryParams, history)                                    \
+  X(normalise, NormaliseParams, normalise)                              \
+  X(gather, GatherParams, index)                                        \
+  X(scatter, ScatterParams, index)                                      \
+  X(wide_map, WideMapParams, wide_map)                                  \
+  X(wide_reduce, WideReduceParams, wide_reduce)                         \
+  X(running_sum, RunningSumParams, wide_reduce)                         \
+  X(top_k, TopKParams, top_k)                                           \
+  X(integer_product, IntegerProductParams, integer_product)             \
+  X(integer_recurrent, IntegerRecurrentParams, integer_recurrent)       \
+  X(integer_map, IntegerMapParams, integer_map)                         \
   X(integer_softmax, IntegerSoftmaxParams, integer_map)
 
 /// With those that only a microcontroller's bundle calls.

@@ -2,6 +2,7 @@
 #define RUNNEL_KERNELS_PARAMS_RECURRENT_H
 
 #include "base.h"
+#include "sparse.h"
 
 namespace runnel::kernels {
 
@@ -66,7 +67,8 @@ struct RecurrentParams {
   };
 
   CellEquations equations;
-  /// Sigmoid and tanh with no clip, peephole, coupling or attention: the gates that run in registers.
+  /// Sigmoid and tanh with no clip, peephole, coupling or attention: the gates that run in
+  /// registers.
   bool standard = true;
   bool has_peepholes = false;
   bool has_projection = false;
@@ -92,8 +94,12 @@ struct RecurrentParams {
   Index sequence_stride[2] = {};
   /// Between batch rows of first_hidden, first_cell, last_hidden and last_cell.
   Index state_stride[4] = {};
-  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence, has_attention, has_input_weights, is_ragged, steps, block_steps, batch, input_size, units, hidden_size, input_stride, mask_stride, attention_stride,
-                sequence_stride, state_stride)
+  /// Of each of the three weight matrices.
+  SparseForm forms[3] = {};
+  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence,
+                has_attention, has_input_weights, is_ragged, steps, block_steps, batch, input_size,
+                units, hidden_size, input_stride, mask_stride, attention_stride, sequence_stride,
+                state_stride, forms)
 
   /// A Teammate follows the operands. A bundle has no threads, so this is not one of its fields.
   bool shares_units = false;
@@ -115,9 +121,10 @@ struct IntegerRecurrentParams : RecurrentParams {
   int32_t hidden_zero_point = 0;
   /// The largest magnitude of the cell state.
   int32_t cell_limit = INT16_MAX;
-  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence, has_attention, has_input_weights, is_ragged, steps, block_steps, batch, input_size, units, hidden_size, input_stride, mask_stride, attention_stride,
-                sequence_stride, state_stride, sum_shift, hidden_multiplier, hidden_zero_point,
-                cell_limit)
+  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence,
+                has_attention, has_input_weights, is_ragged, steps, block_steps, batch, input_size,
+                units, hidden_size, input_stride, mask_stride, attention_stride, sequence_stride,
+                state_stride, forms, sum_shift, hidden_multiplier, hidden_zero_point, cell_limit)
 };
 
 namespace {

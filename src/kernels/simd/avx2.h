@@ -70,10 +70,14 @@ struct Avx2 {
     write_first_bytes(to, _mm_cvtsi128_si64(bytes), count);
   }
   RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
+    return pick_from_two(table, index);
+  }
+  RUNNEL_INLINE static Int pick_from_two(const void* vectors, Int index) {
+    const auto* pair = static_cast<const Byte*>(vectors);
     const auto low =
-        reinterpret<Int>(_mm256_permutevar8x32_epi32(read<__m256i>(table), bits(index)));
+        reinterpret<Int>(_mm256_permutevar8x32_epi32(read<__m256i>(pair), bits(index)));
     const auto high =
-        reinterpret<Int>(_mm256_permutevar8x32_epi32(read<__m256i>(table + 8), bits(index)));
+        reinterpret<Int>(_mm256_permutevar8x32_epi32(read<__m256i>(pair + 32), bits(index)));
     return index < 8 ? low : high;
   }
 };

@@ -74,6 +74,11 @@ struct Avx512 {
   RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
     _mm_mask_storeu_epi8(to, first(count), _mm512_maskz_cvtepi32_epi8(all, bits(x)));
   }
+  RUNNEL_INLINE static Int pick_from_two(const void* vectors, Int index) {
+    const auto* pair = static_cast<const Byte*>(vectors);
+    return reinterpret<Int>(
+        _mm512_permutex2var_epi32(read<__m512i>(pair), bits(index), read<__m512i>(pair + 64)));
+  }
   RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
     return reinterpret<Int>(_mm512_maskz_permutexvar_epi32(all, bits(index), read<__m512i>(table)));
   }

@@ -13,6 +13,7 @@
 //                                  and `a` a 16-bit number or a sum of such results
 //   widen_bytes(from), store_first_bytes(to, x, count)
 //   look_up(table, index)          in a table of 16
+//   pick_from_two(vectors, index)  the same in two vectors; only with 8 lanes or more
 #ifndef RUNNEL_KERNELS_SIMD_SCALAR_H
 #define RUNNEL_KERNELS_SIMD_SCALAR_H
 

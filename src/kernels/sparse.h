@@ -1,0 +1,159 @@
+// Products with sparse weights, for dense and recurrent layers in any number format. Each sum takes
+// its terms in the order of their columns, as a dense tile does.
+#ifndef RUNNEL_KERNELS_SPARSE_H
+#define RUNNEL_KERNELS_SPARSE_H
+
+#include "params/sparse.h"
+#include "tile.h"
+
+namespace runnel::kernels {
+namespace {
+
+/// Four bytes from each lane's own column. On the cores measured, plain loads are twice as fast as
+/// a gather instruction, and they are scarce enough that four columns are read at once.
+template <class Isa, int... Lane>
+RUNNEL_INLINE IntVector<Isa> load_scattered(const void* inputs, const uint16_t* columns,
+                                            Sequence<Lane...> /*lanes*/) {
+  const auto word = [&](int lane) RUNNEL_INLINE_LAMBDA {
+    const auto four = read_aligned<uint64_t>(columns + lane / 4 * 4);
+    const Index column = static_cast<uint16_t>(four >> (lane % 4 * 16));
+    return read<int32_t>(static_cast<const Byte*>(inputs) + 4 * column);
+  };
+  return IntVector<Isa>{word(Lane)...};
+}
+
+/// The inputs of an entry.
+template <class Isa, class Weight, SparseForm Form, class Input>
+RUNNEL_INLINE auto sparse_factor(const Input* inputs, const uint16_t* columns,
+                                 const int8_t* picks) {
+  using Times = Multiplier<Isa, Weight>;
+  const auto as_factor = [](IntVector<Isa> words) RUNNEL_INLINE_LAMBDA {
+    if constexpr (sizeof(Input) == 1) {
+      return Times::scalars(words);
+    } else {
+      return reinterpret<typename Times::Factor>(words);
+    }
+  };
+  const Input* first = inputs + Index{*columns} * Times::group;
+  if constexpr (Form == SparseForm::shared) {
+    return Times::scalar(first);
+  } else if constexpr (Form == SparseForm::window) {
+    return as_factor(Isa::pick_from_two(first, Isa::widen_bytes(picks)));
+  } else {
+    return as_factor(load_scattered<Isa>(inputs, columns, LaneNumbers<Isa>{}));
+  }
+}
+
+template <class Isa, class Weight>
+using ChunkSums = typename Multiplier<Isa, Weight>::Sum[max_chunk_vectors];
+
+/// Adds the terms of one chunk to its sums.
+template <class Isa, class Weight, SparseForm Form, int Rows, class Input>
+RUNNEL_OUT_OF_LINE void add_runs(ChunkSums<Isa, Weight>* chunk_sums, const Input* inputs,
+                                 Index row_stride, const uint32_t* packed, Index chunk) {
+  using Times = Multiplier<Isa, Weight>;
+  constexpr Index entry_weights = lanes<Isa> * Times::group;
+  constexpr Index entry_columns = Form == SparseForm::scattered ? lanes<Isa> : 1;
+  constexpr Index entry_picks = Form == SparseForm::window ? lanes<Isa> : 0;
+  const auto& header = *reinterpret_cast<const SparseHeader*>(packed);
+  const auto* first_runs = reinterpret_cast<const uint32_t*>(&header + 1);
+  const auto* runs = reinterpret_cast<const SparseRun*>(packed + header.runs);
+  const SparseRun* const end = runs + first_runs[chunk + 1];
+  for (const SparseRun* run = runs + first_runs[chunk]; run != end; ++run) {
+    const Index entry = static_cast<Index>(run->first_step) * run_vectors;
+    const auto* weights =
+        reinterpret_cast<const Weight*>(packed + header.weights) + entry * entry_weights;
+    const auto* columns =
+        reinterpret_cast<const uint16_t*>(packed + header.columns) + entry * entry_columns;
+    const auto* picks =
+        reinterpret_cast<const int8_t*>(packed + header.picks) + entry * entry_picks;
+    const Input* first = inputs + static_cast<Index>(run->first_column) * Times::group;
+
+    typename Times::Sum sums[Rows][run_vectors];
+    for_each_sum<Rows, run_vectors>(
+        [&](int r, int v) RUNNEL_INLINE_LAMBDA { sums[r][v] = chunk_sums[r][run->vectors[v]]; });
+    for (uint32_t steps = run->steps; steps > 0; --steps) {
+      RUNNEL_UNROLL
+      for (int v = 0; v < run_vectors; ++v) {
+        const auto factor = Times::vector(weights);
+        RUNNEL_UNROLL
+        for (int r = 0; r < Rows; ++r) {
+          sums[r][v] = Times::add(
+              sums[r][v], sparse_factor<Isa, Weight, Form>(first + r * row_stride, columns, picks),
+              factor);
+        }
+        weights += entry_weights;
+        columns += entry_columns;
+        picks += entry_picks;
+      }
+    }
+    for_each_sum<Rows, run_vectors>(
+        [&](int r, int v) RUNNEL_INLINE_LAMBDA { chunk_sums[r][run->vectors[v]] = sums[r][v]; });
+  }
+}
+
+/// Rows of adjacent inputs times sparse weights, for `units` unit vectors from `first_unit`.
+template <class Input>
+struct SparseProduct {
+  const Input* inputs;
+  Index row_stride;
+  Index rows;
+  const void* packed;
+  SparseForm form;
+  Index first_unit;
+  Index units;
+};
+
+/// The stage is that of a recurrent layer's `gate_tile`. In a bundle the form is a constant,
+/// so the others are dropped.
+template <class Isa, class Weight, class Stage, class Input>
+RUNNEL_INLINE void sparse_sweep(const Stage& stage, const SparseProduct<Input>& product) {
+  constexpr int gates = Stage::gates;
+  constexpr int width = chunk_units(gates);
+  const int height = sparse_tile_rows(Isa::geometry, product.form);
+  const Index end_unit = product.first_unit + product.units;
+  ChunkSums<Isa, Weight> sums[sparse_tile_rows(Isa::geometry, SparseForm::shared)];
+
+  for (Index chunk = product.first_unit / width; chunk * width < end_unit; ++chunk) {
+    const Index origin = chunk * width;
+    const Index first = product.first_unit > origin ? product.first_unit : origin;
+    const Index end = lesser(end_unit, origin + width);
+    for (Index row = 0; row < product.rows; row += height) {
+      const auto rows = static_cast<int>(lesser<Index>(height, product.rows - row));
+      const auto for_each_unit = [&](auto body) RUNNEL_INLINE_LAMBDA {
+        for (int r = 0; r < rows; ++r) {
+          for (Index unit = first; unit < end; ++unit)
+            body(row + r, unit, &sums[r][(unit - origin) * gates]);
+        }
+      };
+      // The runs also cover vectors past the last one, and those of other threads.
+      for (int r = 0; r < rows && end - first < width; ++r) {
+        RUNNEL_UNROLL
+        for (auto& sum : sums[r]) sum = typename Multiplier<Isa, Weight>::Sum{};
+      }
+      for_each_unit([&](Index r, Index unit, auto* own) RUNNEL_INLINE_LAMBDA {
+        RUNNEL_UNROLL
+        for (int gate = 0; gate < gates; ++gate) own[gate] = stage.start(r, unit, gate);
+      });
+      with_constant<1, static_cast<int>(SparseForm::scattered)>(
+          static_cast<int>(product.form), [&](auto which) RUNNEL_INLINE_LAMBDA {
+            constexpr auto form = SparseForm{which.value};
+            if constexpr (has_form(Isa::geometry, form, sizeof(Input) == 1)) {
+              with_constant<1, sparse_tile_rows(Isa::geometry, form)>(
+                  rows, [&](auto count) RUNNEL_INLINE_LAMBDA {
+                    add_runs<Isa, Weight, SparseForm{decltype(which)::value}, count.value>(
+                        sums, product.inputs + row * product.row_stride, product.row_stride,
+                        static_cast<const uint32_t*>(product.packed), chunk);
+                  });
+            }
+          });
+      for_each_unit([&](Index r, Index unit, const auto* own)
+                        RUNNEL_INLINE_LAMBDA { stage.finish(r, unit, own); });
+    }
+  }
+}
+
+}  // namespace
+}  // namespace runnel::kernels
+
+#endif
