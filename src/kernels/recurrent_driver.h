@@ -28,7 +28,13 @@ struct GateProduct {
   Index depth;
   UnitRange unit_vectors;
   SparseForm form;
+  /// What follows the workspace, for a format that has asked for more.
+  float* room = nullptr;
 };
+
+/// Whether Format::sweep covers a product in its own way.
+template <class Format>
+constexpr bool has_own_sweep = false;
 
 /// Stage::start(row, unit, gate) gives a sum's first value, and Stage::finish(row, unit, sums)
 /// takes the finished sums of one unit vector's gates.
@@ -59,6 +65,7 @@ RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& prod
 /// were read last, which a cache that is a little too small still holds.
 template <class Isa, class Format, class Stage>
 RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<Format>& product, bool backwards) {
+  if constexpr (has_own_sweep<Format>) return Format::sweep(stage, product);
   const UnitRange units = product.unit_vectors;
   using Element = typename Format::Element;
   // Narrow weights are never sparse.
@@ -232,6 +239,10 @@ class RecurrentLayer {
   RUNNEL_INLINE SparseForm form_of(int weights) const {
     return p_.forms[weights - RecurrentParams::input_weights];
   }
+  RUNNEL_INLINE float* room() const {
+    if constexpr (!has_own_sweep<Format>) return nullptr;
+    return operand(RecurrentParams::workspace) + recurrent_workspace(p_, lanes<Isa>).size;
+  }
   RUNNEL_INLINE Index unit_vectors() const { return divide_up(p_.units, lanes<Isa>); }
   RUNNEL_INLINE Index unit_stride() const { return unit_vectors() * lanes<Isa>; }
   RUNNEL_INLINE Index gates_stride() const { return gates * unit_stride(); }
@@ -350,7 +361,8 @@ class RecurrentLayer {
                           p_.block_steps * p_.batch == 1 ? 1 : rows.size,
                           p_.input_size,
                           own_part(unit_vectors()),
-                          form_of(RecurrentParams::input_weights)},
+                          form_of(RecurrentParams::input_weights),
+                          room()},
                          false);
     }
   }
@@ -375,7 +387,8 @@ class RecurrentLayer {
                               rows,
                               p_.hidden_size,
                               own_part(unit_vectors()),
-                              form_of(weights)},
+                              form_of(weights),
+                              room()},
                              time % 2 == 1);
         });
   }

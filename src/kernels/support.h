@@ -14,6 +14,13 @@
 #define RUNNEL_INLINE_LAMBDA __attribute__((always_inline))
 #define RUNNEL_OUT_OF_LINE __attribute__((noinline))
 #define RUNNEL_UNROLL _Pragma("GCC unroll 32")
+// For a vector of 32-bit numbers that is aligned only as they are. Told so, GCC 12 moves each of
+// Helium's lanes alone, though its loads and stores need only whole words.
+#if defined(__ARM_FEATURE_MVE) && !defined(__clang__)
+#define RUNNEL_WORD_ALIGNED __attribute__((may_alias))
+#else
+#define RUNNEL_WORD_ALIGNED __attribute__((aligned(4), may_alias))
+#endif
 
 namespace runnel::kernels {
 namespace {
@@ -78,10 +85,18 @@ constexpr size_t alignment_of = alignof(T) < 4 ? alignof(T) : 4;
 /// otherwise move them a byte at a time.
 template <class T>
 RUNNEL_INLINE T read_aligned(const void* address) {
+#ifdef __ARM_FEATURE_MVE
+  typedef T Words RUNNEL_WORD_ALIGNED;
+  if constexpr (sizeof(T) == 16) return *static_cast<const Words*>(address);
+#endif
   return read<T>(__builtin_assume_aligned(address, alignment_of<T>));
 }
 template <class T>
 RUNNEL_INLINE void write_aligned(void* address, T value) {
+#ifdef __ARM_FEATURE_MVE
+  typedef T Words RUNNEL_WORD_ALIGNED;
+  if constexpr (sizeof(T) == 16) return static_cast<void>(*static_cast<Words*>(address) = value);
+#endif
   write(__builtin_assume_aligned(address, alignment_of<T>), value);
 }
 
@@ -90,7 +105,16 @@ RUNNEL_INLINE bool are_words(const Byte* to, const Byte* from, Index bytes) {
 }
 
 RUNNEL_INLINE void copy_bytes(Byte* to, const Byte* from, Index bytes) {
-#if defined(__ARM_ARCH_ISA_THUMB) && __ARM_ARCH_ISA_THUMB == 2 && !defined(__ARM_FEATURE_UNALIGNED)
+#ifdef __ARM_FEATURE_MVE
+  // Newlib's memcpy does not use Helium, whose vectors of bytes need no alignment.
+  __asm__ volatile(
+      "wlstp.8 lr, %2, 2f\n1:\tvldrb.8 q0, [%1], #16\n\tvstrb.8 q0, [%0], #16\n\tletp lr, 1b\n2:"
+      : "+r"(to), "+r"(from)
+      : "r"(bytes)
+      : "lr", "d0", "d1", "memory");
+  return;
+#elif defined(__ARM_ARCH_ISA_THUMB) && __ARM_ARCH_ISA_THUMB == 2 && \
+    !defined(__ARM_FEATURE_UNALIGNED)
   // Newlib's memcpy makes unaligned accesses whatever its caller's flags. The volatile keeps the
   // compiler from turning this loop back into a call.
   if (!are_words(to, from, bytes)) {

@@ -30,12 +30,12 @@ RUNNEL_INLINE Vector<Isa> splat(float x) {
 template <class Isa>
 RUNNEL_INLINE Vector<Isa> load(const void* from) {
   // Unlike memcpy, this cannot make the compiler assume that any other object has been changed.
-  typedef Vector<Isa> Unaligned __attribute__((aligned(4), may_alias));
+  typedef Vector<Isa> Unaligned RUNNEL_WORD_ALIGNED;
   return *static_cast<const Unaligned*>(from);
 }
 template <class Isa>
 RUNNEL_INLINE void store(void* to, Vector<Isa> x) {
-  typedef Vector<Isa> Unaligned __attribute__((aligned(4), may_alias));
+  typedef Vector<Isa> Unaligned RUNNEL_WORD_ALIGNED;
   *static_cast<Unaligned*>(to) = x;
 }
 
