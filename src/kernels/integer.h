@@ -58,21 +58,40 @@ RUNNEL_INLINE Int shift_right_rounding(Int x, int count) {
   return (x + (1 << count >> 1)) >> count;
 }
 
-/// A Rescale for each lane, unpacked.
+/// multiply_high(a << left, b), where a << (left + 1) would not overflow. Some cores have a cheaper
+/// product that is not doubled.
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> multiply_high_shifted(IntVector<Isa> a, int left, IntVector<Isa> b) {
+  if constexpr (lanes<Isa> >= 8) {
+    return Isa::multiply_upper(shift_left<Isa>(a, left + 1), b);
+  } else {
+    return multiply_high<Isa>(shift_left<Isa>(a, left), b);
+  }
+}
+
+/// A Rescale for each lane, unpacked, and a number to add to its results.
 template <class Isa>
 struct Rescaler {
   using Int = IntVector<Isa>;
-  Int multiplier, left, right, mask;
+  /// The right shift is `most` and then `last`, which is 1 unless there is none.
+  Int multiplier, left, most, last, addend;
 
-  RUNNEL_INLINE static Rescaler of(Int multiplier, Int shifts) {
+  RUNNEL_INLINE static Rescaler of(Int multiplier, Int shifts, int32_t offset = 0) {
     const Int right = shifts & 255;
-    return {multiplier, shifts >> 8, right, splat_int<Isa>(INT32_MAX) >> (31 - right)};
+    const Int last = (right + 255) >> 8;
+    return {multiplier, shifts >> 8, right - last, last,
+            shift_left<Isa>(splat_int<Isa>(offset), last) + last};
   }
-  RUNNEL_INLINE static Rescaler of(Rescale rescale) {
-    return of(splat_int<Isa>(rescale.multiplier), splat_int<Isa>(rescale.shifts));
+  RUNNEL_INLINE static Rescaler of(Rescale rescale, int32_t offset = 0) {
+    return of(splat_int<Isa>(rescale.multiplier), splat_int<Isa>(rescale.shifts), offset);
   }
   RUNNEL_INLINE Int operator()(Int x) const {
-    return shifted(multiply_high<Isa>(shift_left<Isa>(x, left), multiplier));
+    const Int product = multiply_high<Isa>(shift_left<Isa>(x, left), multiplier);
+    return shifted(product - ((product >> 31) & last), addend);
+  }
+  /// The same for x >= 0. For any other, it is no more than the offset.
+  RUNNEL_INLINE Int if_positive(Int x) const {
+    return shifted(multiply_high<Isa>(shift_left<Isa>(x, left), multiplier), addend);
   }
   /// The exact product, with halves rounded away from zero.
   RUNNEL_INLINE Int rounded_once(Int x) const {
@@ -80,12 +99,12 @@ struct Rescaler {
     const Int size = shift_left<Isa>((x ^ sign) - sign, left);
     // Bit 30 of the product is what the multiply rounded up by. With no shift, that is the
     // rounding.
-    const Int rounding = (multiply_low<Isa>(size, multiplier) >> 30) & mask & 1;
-    return (shifted(multiply_high<Isa>(size, multiplier) - rounding) ^ sign) - sign;
+    const Int rounding = (multiply_low<Isa>(size, multiplier) >> 30) & last;
+    const Int rounded = shifted(multiply_high<Isa>(size, multiplier) - rounding, last);
+    return (rounded ^ sign) - sign + (addend >> last);
   }
-  RUNNEL_INLINE Int shifted(Int product) const {
-    const Int threshold = (mask >> 1) - (product >> 31);
-    return (product >> right) - ((threshold - (product & mask)) >> 31);
+  RUNNEL_INLINE Int shifted(Int product, Int before_last) const {
+    return ((product >> most) + before_last) >> last;
   }
 };
 
@@ -139,6 +158,16 @@ RUNNEL_INLINE void store_narrow(Type type, Byte* to, IntVector<Isa> x, int count
   }
 }
 
+/// The nearest int8 to each lane.
+template <class Isa>
+RUNNEL_INLINE void store_saturated(Byte* to, IntVector<Isa> x, int count) {
+  if constexpr (lanes<Isa> >= 8) {
+    Isa::store_saturated(to, x, count);
+  } else {
+    store_narrow<Isa>(Type::i8, to, clamp_ints<Isa>(x, INT8_MIN, INT8_MAX), count);
+  }
+}
+
 /// sums + a * b, for lanes that each hold an int8. `b` comes from `small_factor`.
 template <class Isa>
 RUNNEL_INLINE IntVector<Isa> add_small_product(IntVector<Isa> sums, IntVector<Isa> a,
@@ -154,6 +183,12 @@ template <class Isa>
 RUNNEL_INLINE IntVector<Isa> small_factor(IntVector<Isa> x) {
   return Isa::geometry.byte_group == 1 ? x : x & 0xffff;
 }
+
+template <class Isa, class = void>
+constexpr bool has_byte_products = false;
+template <class Isa>
+constexpr bool has_byte_products<Isa, decltype(void(Isa::has_byte_products))> =
+    Isa::has_byte_products;
 
 /// Each scalar counts as its value plus the geometry's byte_offset; the packer takes that back out.
 template <class Isa>
@@ -189,6 +224,10 @@ struct Multiplier<Isa, int8_t> {
     if constexpr (offset == 0) {
       return split(groups);
     } else {
+#if defined(__AVX512F__)
+      // GCC 12 would flip the bits in a scalar register, from which a broadcast is slow.
+      __asm__("" : "+v"(groups));
+#endif
       const Sum bytes = groups ^ static_cast<int32_t>(0x80808080);
       return Isa::has_byte_products ? split(bytes)
                                     : Factor{bytes & 0x00ff00ff, bytes >> 8 & 0x00ff00ff};

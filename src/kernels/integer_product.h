@@ -26,35 +26,99 @@ RUNNEL_INLINE void start_integer_sums(const Params& p, IntVector<Isa> (&sums)[Ro
   });
 }
 
+template <class Isa, class Params>
+RUNNEL_INLINE Rescaler<Isa> rescaler_for(const Params& p, const ByteCursor& at, int row, int vector,
+                                         int32_t zero_point) {
+  return Rescaler<Isa>::of(
+      channel_values<Isa>(p, at, IntegerProductParams::multiplier, row, vector),
+      channel_values<Isa>(p, at, IntegerProductParams::shifts, row, vector), zero_point);
+}
+
+/// A tile's sums, a column of vectors after another.
+template <class Isa>
+struct TileSums {
+  const IntVector<Isa>* sums;
+  int rows, vectors, last_lanes;
+};
+
+/// steps(rescale, sum) gives an output before it is clamped.
+template <class Isa, class Params, class Steps>
+RUNNEL_INLINE void store_rescaled(const Params& p, const ByteCursor& at, TileSums<Isa> tile,
+                                  Steps steps) {
+  // Local copies, since any store of a byte might otherwise have changed them.
+  const Index stride = p.rows.stride[ProductParams::output];
+  const auto low = static_cast<int32_t>(p.low), high = static_cast<int32_t>(p.high);
+  const bool clamps = low > INT8_MIN || high < INT8_MAX;
+  const int rows_alike = p.rows.stride[IntegerProductParams::multiplier] == 0 ? tile.rows : 1;
+  for (int v = 0; v < tile.vectors; ++v) {
+    const int count = v + 1 < tile.vectors ? lanes<Isa> : tile.last_lanes;
+    Byte* to = at[ProductParams::output] + v * lanes<Isa>;
+    for (int r = 0; r < tile.rows; r += rows_alike) {
+      const auto rescale = rescaler_for<Isa>(p, at, r, v, p.zero_point);
+      for (int left = rows_alike; left > 0; --left, to += stride) {
+        const IntVector<Isa> x = steps(rescale, *tile.sums++);
+        clamps ? store_narrow<Isa>(Type::i8, to, clamp_ints<Isa>(x, low, high), count)
+               : store_saturated<Isa>(to, x, count);
+      }
+    }
+  }
+}
+
+/// One copy serves every shape of tile. Passing the sums through memory costs nothing beside this.
+template <class Isa, class Params>
+RUNNEL_OUT_OF_LINE void store_integer_sums(const Params& p, const ByteCursor& at,
+                                           TileSums<Isa> tile) {
+  using Int = IntVector<Isa>;
+  if (!p.rescales) {
+    for (int v = 0; v < tile.vectors; ++v) {
+      for (int r = 0; r < tile.rows; ++r) {
+        store_narrow<Isa>(
+            Type::i32,
+            at[ProductParams::output] + r * p.rows.stride[ProductParams::output] + v * sizeof(Int),
+            *tile.sums++, v + 1 < tile.vectors ? lanes<Isa> : tile.last_lanes);
+      }
+    }
+  } else if (p.rounds_once) {
+    store_rescaled(p, at, tile, [](const auto& rescale, Int x) RUNNEL_INLINE_LAMBDA {
+      return rescale.rounded_once(x);
+    });
+  } else if (p.low >= static_cast<float>(p.zero_point)) {
+    store_rescaled(p, at, tile, [](const auto& rescale, Int x) RUNNEL_INLINE_LAMBDA {
+      return rescale.if_positive(x);
+    });
+  } else {
+    store_rescaled(p, at, tile,
+                   [](const auto& rescale, Int x) RUNNEL_INLINE_LAMBDA { return rescale(x); });
+  }
+}
+
 template <class Isa, int Rows, int Vectors, class Params>
 RUNNEL_INLINE void finish_integer_sums(const Params& p, IntVector<Isa> (&sums)[Rows][Vectors],
                                        const ByteCursor& at, int last_lanes) {
-  Byte* const output = at[ProductParams::output];
-  const Index stride = p.rows.stride[ProductParams::output];
-  const auto put = [&](Type type, int r, int v, IntVector<Isa> x) RUNNEL_INLINE_LAMBDA {
-    store_narrow<Isa>(type, output + r * stride + v * lanes<Isa> * bytes_of(type), x,
-                      v + 1 < Vectors ? lanes<Isa> : last_lanes);
-  };
-  if (!p.rescales) {
-    return for_each_sum<Rows, Vectors>(
-        [&](int r, int v) RUNNEL_INLINE_LAMBDA { put(Type::i32, r, v, sums[r][v]); });
-  }
-  const int32_t zero_point = p.zero_point;
-  const int32_t low = static_cast<int32_t>(p.low) - zero_point;
-  const int32_t high = static_cast<int32_t>(p.high) - zero_point;
-  const bool varies_by_row = p.rows.stride[IntegerProductParams::multiplier] != 0;
-  const bool rounds_once = p.rounds_once;
-  Rescaler<Isa> rescale = {};
-  for_each_sum<Vectors, Rows>([&](int v, int r) RUNNEL_INLINE_LAMBDA {
-    if (r == 0 || __builtin_expect(varies_by_row, 0)) {
-      rescale =
-          Rescaler<Isa>::of(channel_values<Isa>(p, at, IntegerProductParams::multiplier, r, v),
-                            channel_values<Isa>(p, at, IntegerProductParams::shifts, r, v));
+  // Where products are this cheap, the commonest case is worth a copy in each tile: a ReLU that
+  // takes the whole range.
+  if constexpr (has_byte_products<Isa>) {
+    if (p.rescales && !p.rounds_once && p.zero_point == INT8_MIN && p.low == INT8_MIN &&
+        p.high == INT8_MAX && p.rows.stride[IntegerProductParams::multiplier] == 0) {
+      Byte* const output = at[ProductParams::output];
+      const Index stride = p.rows.stride[ProductParams::output];
+      RUNNEL_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const auto rescale = rescaler_for<Isa>(p, at, 0, v, INT8_MIN);
+        RUNNEL_UNROLL
+        for (int r = 0; r < Rows; ++r) {
+          store_saturated<Isa>(output + r * stride + v * lanes<Isa>,
+                               rescale.if_positive(sums[r][v]),
+                               v + 1 < Vectors ? lanes<Isa> : last_lanes);
+        }
+      }
+      return;
     }
-    const IntVector<Isa> steps =
-        __builtin_expect(rounds_once, 0) ? rescale.rounded_once(sums[r][v]) : rescale(sums[r][v]);
-    put(Type::i8, r, v, clamp_ints<Isa>(steps, low, high) + zero_point);
-  });
+  }
+  IntVector<Isa> columns[Vectors * Rows];
+  for_each_sum<Rows, Vectors>([&](int r, int v)
+                                  RUNNEL_INLINE_LAMBDA { columns[v * Rows + r] = sums[r][v]; });
+  store_integer_sums<Isa>(p, at, {columns, Rows, Vectors, last_lanes});
 }
 
 template <class Isa, int Vectors>

@@ -203,6 +203,13 @@ class MapBlock {
                     });
     } else if constexpr (Which == Function::identity) {
       if (second.from != Argument::From::gathered) return;
+      // Dequantising is common enough to stay in registers.
+      if (p_.types[second.index] == Type::i8 && p_.lanes.stride[second.index] == 1) {
+        const BlockPlace from = place(second.index);
+        return each([&](int i) RUNNEL_INLINE_LAMBDA {
+          values[i] = convert<Vector<Isa>>(widen_bytes<Isa>(from.first + i * from.vector_stride));
+        });
+      }
       Block gathered;
       gather_block<Isa>(gathered, Count, p_.types[second.index], place(second.index));
       copy(values, gathered);

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from bench.litert import INTEGER_TOLERANCE
+import runnel
+from bench.litert import INTEGER_TOLERANCE, Session
 from tflite_files import (
     BOOL,
     FLOAT,
@@ -223,6 +224,31 @@ def test_float_functions():
         g.op("POW", [positive, x]),
         g.op("SOFTMAX", [x], options("Softmax", beta=0.7)),
     )
+
+
+@pytest.mark.usefixtures("each_isa")
+@pytest.mark.parametrize("seed", range(12))
+def test_int8_sums_are_exact_for_every_pair_of_inputs(seed):
+    g = Graph()
+    random = np.random.default_rng(seed)
+
+    def kind():
+        # Scales in simple ratios make ties, which round away from zero.
+        scale = 2.0 ** random.integers(-7, -3) if seed < 3 else 10 ** random.uniform(-2.5, -1)
+        return Type("int8", scale, int(random.integers(-128, 128)))
+
+    every = np.tile(np.arange(-128, 128, dtype=np.int8), (256, 1))
+    a, b = (g.input(256, 256, kind=kind()) for _ in range(2))
+    activations = (Activation.NONE, Activation.RELU, Activation.RELU_N1_TO_1)
+    outputs = [
+        g.op(name.upper(), [a, b], options(name, fusedActivationFunction=each), kind())
+        for name in ("Add", "Sub")
+        for each in activations
+    ]
+    content = g.file(*outputs, g.op("QUANTIZE", [a], kind=kind()))
+    frame = {"g0t0": every, "g0t1": every.T.copy()}
+    expected = Session(content, reference=True).step(frame)
+    np.testing.assert_equal(runnel.load(content).run(frame), expected)
 
 
 def test_int8_functions():

@@ -25,8 +25,19 @@ struct IntegerMapParams {
     add,
     subtract,
     multiply,
+    /// One of the first three, as `linear`, which gives the same bytes.
+    linear,
     /// No arithmetic: b is a table of 256 bytes, indexed by the bits of a.
     look_up,
+  };
+
+  /// output = clamp((a * of_a + b * of_b + constant) >> shift).
+  struct Linear {
+    int32_t of_a = 0;
+    int32_t of_b = 0;
+    int32_t constant = 0;
+    int shift = 0;
+    RUNNEL_FIELDS(of_a, of_b, constant, shift)
   };
 
   Kind kind = Kind::convert;
@@ -38,7 +49,8 @@ struct IntegerMapParams {
   /// Each operand is adjacent along it, or an input is repeated.
   Loop<operand_count> lanes;
   Loops<operand_count, 8> outer;
-  RUNNEL_FIELDS(kind, types, zero_points, rescales, low, high, lanes, outer)
+  Linear linear;
+  RUNNEL_FIELDS(kind, types, zero_points, rescales, low, high, lanes, outer, linear)
 };
 
 /// Int8 rows of adjacent elements. powers[d] is e to the real value of -d, with 22 fraction bits.

@@ -46,14 +46,20 @@ struct Avx2 {
   RUNNEL_INLINE static __m256i bits(T x) {
     return reinterpret<__m256i>(x);
   }
-  RUNNEL_INLINE static Int multiply_high(Int a, Int b) {
-    const __m256i even = _mm256_mul_epi32(bits(a), bits(b)) + (1 << 30);
+  /// The high half of (a * b + 2^(31 - Doublings)) * 2^Doublings.
+  template <int Doublings>
+  RUNNEL_INLINE static Int rounded_high(Int a, Int b) {
+    constexpr int64_t half = int64_t{1} << (31 - Doublings);
+    const __m256i even = _mm256_mul_epi32(bits(a), bits(b)) + half;
     const __m256i odd =
-        _mm256_mul_epi32(_mm256_srli_epi64(bits(a), 32), _mm256_srli_epi64(bits(b), 32)) +
-        (1 << 30);
-    return reinterpret<Int>(
-        _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_slli_epi64(odd, 1), 0xaa));
+        _mm256_mul_epi32(_mm256_shuffle_epi32(bits(a), 0xf5), _mm256_shuffle_epi32(bits(b), 0xf5)) +
+        half;
+    return reinterpret<Int>(_mm256_blend_epi32(_mm256_srli_epi64(even, 32 - Doublings),
+                                               Doublings == 0 ? odd : _mm256_add_epi64(odd, odd),
+                                               0xaa));
   }
+  RUNNEL_INLINE static Int multiply_high(Int a, Int b) { return rounded_high<1>(a, b); }
+  RUNNEL_INLINE static Int multiply_upper(Int a, Int b) { return rounded_high<0>(a, b); }
   RUNNEL_INLINE static Int multiply_fraction(Int a, Int b) {
     return reinterpret<Int>(_mm256_mulhrs_epi16(bits(a), bits(b)));
   }
@@ -62,6 +68,11 @@ struct Avx2 {
   }
   RUNNEL_INLINE static Int widen_bytes(const int8_t* from) {
     return reinterpret<Int>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(read<int64_t>(from))));
+  }
+  RUNNEL_INLINE static void store_saturated(Byte* to, Int x, int count) {
+    const __m128i halves =
+        _mm_packs_epi32(_mm256_castsi256_si128(bits(x)), _mm256_extracti128_si256(bits(x), 1));
+    write_first_bytes(to, _mm_cvtsi128_si64(_mm_packs_epi16(halves, halves)), count);
   }
   RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
     const __m256i halves = _mm256_shuffle_epi8(bits(x), _mm256_set1_epi32(0x0c080400));

@@ -39,15 +39,23 @@ struct Avx512 {
   RUNNEL_INLINE static __m512i bits(T x) {
     return reinterpret<__m512i>(x);
   }
-  RUNNEL_INLINE static Int multiply_high(Int a, Int b) {
+  /// The high half of (a * b + 2^(31 - Doublings)) * 2^Doublings.
+  template <int Doublings>
+  RUNNEL_INLINE static Int rounded_high(Int a, Int b) {
     using Long = uint64_t __attribute__((vector_size(64)));
-    const auto rounded = [](Long x, Long y) RUNNEL_INLINE_LAMBDA {
-      return reinterpret<Long>(_mm512_maskz_mul_epi32(0xff, bits(x), bits(y))) + (1U << 30);
+    const auto odd_lanes = [](Int x) RUNNEL_INLINE_LAMBDA {
+      return _mm512_maskz_shuffle_epi32(all, bits(x), _MM_PERM_DDBB);
     };
-    const Long even = rounded(reinterpret<Long>(a), reinterpret<Long>(b));
-    const Long odd = rounded(reinterpret<Long>(a) >> 32, reinterpret<Long>(b) >> 32);
-    return reinterpret<Int>(_mm512_mask_blend_epi32(0xaaaa, bits(even >> 31), bits(odd << 1)));
+    const auto rounded = [](__m512i x, __m512i y) RUNNEL_INLINE_LAMBDA {
+      const Long sum =
+          reinterpret<Long>(_mm512_maskz_mul_epi32(0xff, x, y)) + (1U << (31 - Doublings));
+      return bits(Doublings == 0 ? sum : sum + sum);
+    };
+    return reinterpret<Int>(_mm512_mask_shuffle_epi32(rounded(odd_lanes(a), odd_lanes(b)), 0x5555,
+                                                      rounded(bits(a), bits(b)), _MM_PERM_DDBB));
   }
+  RUNNEL_INLINE static Int multiply_high(Int a, Int b) { return rounded_high<1>(a, b); }
+  RUNNEL_INLINE static Int multiply_upper(Int a, Int b) { return rounded_high<0>(a, b); }
   RUNNEL_INLINE static Int multiply_fraction(Int a, Int b) {
     return reinterpret<Int>(_mm512_mulhrs_epi16(bits(a), bits(b)));
   }
@@ -70,6 +78,9 @@ struct Avx512 {
 #endif
   RUNNEL_INLINE static Int widen_bytes(const int8_t* from) {
     return reinterpret<Int>(_mm512_maskz_cvtepi8_epi32(all, read<__m128i>(from)));
+  }
+  RUNNEL_INLINE static void store_saturated(Byte* to, Int x, int count) {
+    _mm_mask_storeu_epi8(to, first(count), _mm512_maskz_cvtsepi32_epi8(all, bits(x)));
   }
   RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
     _mm_mask_storeu_epi8(to, first(count), _mm512_maskz_cvtepi32_epi8(all, bits(x)));

@@ -14,6 +14,9 @@
 //   widen_bytes(from), store_first_bytes(to, x, count)
 //   look_up(table, index)          in a table of 16
 //   pick_from_two(vectors, index)  the same in two vectors; only with 8 lanes or more
+// With 8 lanes or more:
+//   multiply_upper(a, b)           (a * b + 2^31) >> 32
+//   store_saturated(to, x, count)  the nearest int8s
 #ifndef RUNNEL_KERNELS_SIMD_SCALAR_H
 #define RUNNEL_KERNELS_SIMD_SCALAR_H
 
