@@ -33,6 +33,11 @@ foreach(set IN LISTS instruction_sets)
     target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_LIST_DIR}/..)
     # Kernels fuse multiplies by hand. Left to the compiler, two tile shapes could round differently.
     target_compile_options(${name} PRIVATE ${${set}_flags} -ffp-contract=off -fno-math-errno)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_MATCH_1 STREQUAL integer_product
+        AND NOT set STREQUAL portable)
+      # Both spend registers on the loops around a tile, which costs short int8 sums up to a sixth.
+      target_compile_options(${name} PRIVATE -fno-ivopts -fno-tree-slp-vectorize)
+    endif()
     target_compile_definitions(${name} PRIVATE
       RUNNEL_SET=${set} RUNNEL_ISA=${initial}${rest} RUNNEL_ISA_HEADER="kernels/simd/${base}.h"
       RUNNEL_KERNEL=${CMAKE_MATCH_1} RUNNEL_PARAMS=${CMAKE_MATCH_2}

@@ -2,6 +2,8 @@
 //
 // A phase is one product and the equations that follow it. start() gives what each gate adds to the
 // product, and finish() takes the sums. Its first argument supplies the activations and arithmetic.
+// The first `sigmoids` sums go straight into a gate, which a number format may therefore apply
+// early.
 #ifndef RUNNEL_KERNELS_CELLS_H
 #define RUNNEL_KERNELS_CELLS_H
 
@@ -47,16 +49,17 @@ RUNNEL_INLINE void store_as(float* to, Number x) {
   store<Isa>(to, reinterpret<Vector<Isa>>(x));
 }
 
-template <class Isa, int Gates, int FirstGate = 0>
+template <class Isa, int Gates, int Sigmoids, int FirstGate = 0>
 struct StartsFromInput {
   static constexpr int gates = Gates;
+  static constexpr int sigmoids = Sigmoids;
   RUNNEL_INLINE static const float* start(const Units& units, int gate) {
     return units.from_input + (FirstGate + gate) * lanes<Isa>;
   }
 };
 
 template <class Isa>
-struct RnnPhase : StartsFromInput<Isa, 1> {
+struct RnnPhase : StartsFromInput<Isa, 1, 0> {
   template <class Gates, class Number>
   RUNNEL_INLINE static void finish(Gates f, const Units& units, const Number* sums) {
     store_as<Isa>(units.next_hidden, f.candidate(sums[0]));
@@ -64,7 +67,7 @@ struct RnnPhase : StartsFromInput<Isa, 1> {
 };
 
 template <class Isa>
-struct GruGatesPhase : StartsFromInput<Isa, 2> {
+struct GruGatesPhase : StartsFromInput<Isa, 2, 2> {
   template <class Gates, class Number>
   RUNNEL_INLINE static void finish(Gates f, const Units& units, const Number* sums) {
     store_as<Isa>(units.cell, kept_share(f, units, sums[0]));
@@ -73,7 +76,7 @@ struct GruGatesPhase : StartsFromInput<Isa, 2> {
 };
 
 template <class Isa>
-struct GruCandidatePhase : StartsFromInput<Isa, 1, 2> {
+struct GruCandidatePhase : StartsFromInput<Isa, 1, 0, 2> {
   template <class Gates, class Number>
   RUNNEL_INLINE static void finish(Gates f, const Units& units, const Number* sums) {
     store_as<Isa>(units.next_hidden,
@@ -85,6 +88,7 @@ struct GruCandidatePhase : StartsFromInput<Isa, 1, 2> {
 template <class Isa>
 struct LinearBeforeResetPhase {
   static constexpr int gates = 3;
+  static constexpr int sigmoids = 2;
   RUNNEL_INLINE static const float* start(const Units& units, int gate) {
     return gate < 2 ? units.from_input + gate * lanes<Isa> : units.constants;
   }
@@ -92,13 +96,13 @@ struct LinearBeforeResetPhase {
   RUNNEL_INLINE static void finish(Gates f, const Units& units, const Number* sums) {
     const auto from_input = load_as<Isa, Number>(units.from_input + 2 * lanes<Isa>);
     const Number candidate = f.candidate(f.add_passed(from_input, f.gate(sums[1]), sums[2]));
-    store_as<Isa>(units.next_hidden,
-                  f.blend(kept_share(f, units, sums[0]), load_as<Isa, Number>(units.hidden), candidate));
+    store_as<Isa>(units.next_hidden, f.blend(kept_share(f, units, sums[0]),
+                                             load_as<Isa, Number>(units.hidden), candidate));
   }
 };
 
 template <class Isa>
-struct LstmPhase : StartsFromInput<Isa, 4> {
+struct LstmPhase : StartsFromInput<Isa, 4, 3> {
   template <class Gates, class Number>
   RUNNEL_INLINE static void finish(Gates f, const Units& units, const Number* sums) {
     const auto gate = [&](int which, Number cell) RUNNEL_INLINE_LAMBDA {

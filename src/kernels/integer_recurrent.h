@@ -16,8 +16,8 @@ struct IntegerGates {
   int cell_bits;
   int32_t cell_limit;
 
-  /// sigmoid(x) = (1 + tanh(x / 2)) / 2.
-  RUNNEL_INLINE static Int gate(Int sum) { return (fixed_tanh<Isa>(sum) + 32768) >> 1; }
+  /// IntegerCells has applied the sigmoid already.
+  RUNNEL_INLINE static Int gate(Int share) { return share; }
   RUNNEL_INLINE static Int candidate(Int sum) { return fixed_tanh<Isa, 1>(sum); }
   RUNNEL_INLINE Int output(Int cell) const {
     return fixed_tanh<Isa>(shift_left<Isa>(cell, 15 - cell_bits) >> 2);
@@ -63,11 +63,13 @@ struct IntegerCells {
     }
     RUNNEL_INLINE Int finish(Index unit, int gate, const float* addend, Int sum) const {
       const Int multiplier = load_ints<Isa>(scaling + ((2 * unit + 1) * Gates + gate) * lanes<Isa>);
-      const Int total =
-          multiply_high<Isa>(shift_left<Isa>(sum, shift), multiplier) + load_ints<Isa>(addend);
+      const Int total = multiply_high_shifted<Isa>(sum, shift, multiplier) + load_ints<Isa>(addend);
       return saturates ? clamp_ints<Isa>(total, INT16_MIN, INT16_MAX) : total;
     }
   };
+
+  /// sigmoid(x) = (1 + tanh(x / 2)) / 2.
+  RUNNEL_INLINE static Int early_sigmoid(Int sum) { return (fixed_tanh<Isa>(sum) + 32768) >> 1; }
 
   template <class Phase, bool Standard, class Params>
   RUNNEL_INLINE static void run_gates(const Params& p, const Units& units, const Int* sums) {
@@ -84,9 +86,8 @@ struct IntegerCells {
       // stored, makes a long call carry what a chain of short ones does.
       const Int state = clamp_ints<Isa>(load_ints<Isa>(hidden + i), INT16_MIN, INT16_MAX);
       write_aligned(hidden + i, state);
-      const Int steps = multiply_high<Isa>(state, multiplier) + zero_point;
-      store_narrow<Isa>(Type::i8, reinterpret_cast<Byte*>(room) + i,
-                        clamp_ints<Isa>(steps, INT8_MIN, INT8_MAX), lanes<Isa>);
+      const Int steps = multiply_high_shifted<Isa>(state, 0, multiplier) + zero_point;
+      store_saturated<Isa>(reinterpret_cast<Byte*>(room) + i, steps, lanes<Isa>);
     }
     return reinterpret_cast<const int8_t*>(room);
   }

@@ -95,6 +95,8 @@ struct FloatCells {
     }
   };
 
+  RUNNEL_INLINE static Vector<Isa> early_sigmoid(Vector<Isa> sum) { return sum; }
+
   template <class Phase, class Params>
   RUNNEL_OUT_OF_LINE static void run_any_gates(const Params& p, const Units& units,
                                                const Vector<Isa>* sums) {

@@ -36,6 +36,17 @@ struct GateProduct {
 template <class Format>
 constexpr bool has_own_sweep = false;
 
+/// The gates of several rows have a loop of their own, so that they neither take registers from the
+/// products nor are copied into each shape of tile. Each pass is a short chain of operations, of
+/// which the core can overlap several.
+template <class Stage, class Sum>
+RUNNEL_OUT_OF_LINE void finish_rows(const Stage& given, Index row, Index unit, int rows,
+                                    Sum* sums) {
+  const Stage stage = given;
+  for (int r = 0; r < rows; ++r) stage.begin_finishing(row + r, unit, sums + r * Stage::gates);
+  for (int r = 0; r < rows; ++r) stage.end_finishing(row + r, unit, sums + r * Stage::gates);
+}
+
 /// Stage::start(row, unit, gate) gives a sum's first value, and Stage::finish(row, unit, sums)
 /// takes the finished sums of one unit vector's gates.
 template <class Isa, int Rows, int UnitVectors, class Stage, class Format>
@@ -56,9 +67,35 @@ RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& prod
   const Index panel_size = depth * panel_width;
   accumulate<Isa, T, gates>(sums, inputs,
                             {product.weights + unit * panel_size, panel_width, panel_size}, depth);
-  for_each_sum<Rows, UnitVectors>([&](int r, int u) RUNNEL_INLINE_LAMBDA {
-    stage.finish(row + r, unit + u, &sums[r][u * gates]);
-  });
+  if constexpr (Rows > 1 && Stage::has_gates) {
+    typename Multiplier<Isa, T>::Sum spilled[Rows * gates];
+    for_each_sum<Rows, gates>([&](int r, int v)
+                                  RUNNEL_INLINE_LAMBDA { spilled[r * gates + v] = sums[r][v]; });
+    finish_rows(stage, row, unit, Rows, spilled);
+  } else {
+    for_each_sum<Rows, UnitVectors>([&](int r, int u) RUNNEL_INLINE_LAMBDA {
+      stage.finish(row + r, unit + u, &sums[r][u * gates]);
+    });
+  }
+}
+
+template <class Isa, class Format, class Stage>
+RUNNEL_OUT_OF_LINE void sweep_rows(const Stage stage, const GateProduct<Format> product,
+                                   bool backwards) {
+  const UnitRange units = product.unit_vectors;
+  constexpr int height = lesser(6, Isa::geometry.tile_rows[Stage::gates]);
+  for (Index i = 0; i < units.count; ++i) {
+    const Index unit = units.first + (backwards ? units.count - 1 - i : i);
+    for (Index row = 0, count = 0; row < product.rows; row += count) {
+      // The last two tiles share their rows, since a very short tile runs at a fraction of the
+      // rate.
+      const Index left = product.rows - row;
+      count = left <= height ? left : left < 2 * height ? (left + 1) / 2 : height;
+      with_constant<1, height>(static_cast<int>(count), [&](auto rows) RUNNEL_INLINE_LAMBDA {
+        gate_tile<Isa, rows.value, 1>(stage, product, row, unit);
+      });
+    }
+  }
 }
 
 /// Covers a product with tiles. Going `backwards` on every other step starts with the weights that
@@ -77,32 +114,24 @@ RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<Format>& product,
                                  product.weights, product.form, units.first, units.count});
     }
   }
-  if (product.rows == 1) {
-    // One row has few sums, so a tile takes several unit vectors.
-    constexpr int width = lesser<int>(4, divide_up(Isa::geometry.sums_in_flight, Stage::gates));
-    const Index tiles = divide_up(units.count, width);
-    for (Index i = 0; i < tiles; ++i) {
-      const Index unit = (backwards ? tiles - 1 - i : i) * width;
-      with_constant<1, width>(static_cast<int>(lesser<Index>(width, units.count - unit)),
-                              [&](auto count) RUNNEL_INLINE_LAMBDA {
-                                gate_tile<Isa, 1, count.value>(stage, product, 0,
-                                                               units.first + unit);
-                              });
-    }
-    return;
-  }
-  constexpr int height = lesser(6, Isa::geometry.tile_rows[Stage::gates]);
-  for (Index i = 0; i < units.count; ++i) {
-    const Index unit = units.first + (backwards ? units.count - 1 - i : i);
-    for (Index row = 0, count = 0; row < product.rows; row += count) {
-      // The last two tiles share their rows, since a very short tile runs at a fraction of the
-      // rate.
-      const Index left = product.rows - row;
-      count = left <= height ? left : left < 2 * height ? (left + 1) / 2 : height;
-      with_constant<1, height>(static_cast<int>(count), [&](auto rows) RUNNEL_INLINE_LAMBDA {
-        gate_tile<Isa, rows.value, 1>(stage, product, row, unit);
-      });
-    }
+  if (product.rows != 1) return sweep_rows<Isa>(stage, product, backwards);
+  // One row has few sums, so a tile takes several unit vectors. Weights that come from beyond the
+  // first cache arrive no faster than fewer sums take them, and sooner in fewer streams.
+  constexpr int most = lesser<int>(4, divide_up(Isa::geometry.sums_in_flight, Stage::gates));
+  constexpr Index step_bytes = Stage::gates * lanes<Isa> *
+                               Multiplier<Isa, typename Format::Weight>::group *
+                               sizeof(typename Format::Weight);
+  constexpr Index far_bytes_in_flight = 256, near_bytes = 96 << 10;
+  constexpr int fewest = lesser<int>(most, divide_up(far_bytes_in_flight, step_bytes));
+  const bool is_far = units.count * product.depth * step_bytes >
+                      near_bytes * Multiplier<Isa, typename Format::Weight>::group;
+  const int width = is_far ? fewest : most;
+  for (Index done = 0; done < units.count; done += width) {
+    const auto count = static_cast<int>(lesser<Index>(width, units.count - done));
+    const Index unit = units.first + (backwards ? units.count - done - count : done);
+    with_constant<1, most>(count, [&](auto vectors) RUNNEL_INLINE_LAMBDA {
+      gate_tile<Isa, 1, vectors.value>(stage, product, 0, unit);
+    });
   }
 }
 
@@ -110,6 +139,7 @@ RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<Format>& product,
 template <class Isa, class Format, int Gates, bool HasBias>
 struct StoreStage {
   static constexpr int gates = Gates;
+  static constexpr bool has_gates = false;
   typename Format::template Sums<Gates> format;
   const float* bias;
   float* results;
@@ -189,6 +219,7 @@ class RecurrentLayer {
   template <class Phase, bool Standard>
   struct CellStage {
     static constexpr int gates = Phase::gates;
+    static constexpr bool has_gates = true;
     const Params& p;
     typename Format::template Sums<gates> format;
     Units first;
@@ -212,14 +243,25 @@ class RecurrentLayer {
       return format.start(unit, gate, Phase::start(units(row, unit), gate));
     }
     template <class Sum>
-    RUNNEL_INLINE void finish(Index row, Index unit, const Sum* sums) const {
+    RUNNEL_INLINE void begin_finishing(Index row, Index unit, Sum* sums) const {
       const Units here = units(row, unit);
-      Sum finished[gates];
       RUNNEL_UNROLL
       for (int gate = 0; gate < gates; ++gate) {
-        finished[gate] = format.finish(unit, gate, Phase::start(here, gate), sums[gate]);
+        const Sum sum = format.finish(unit, gate, Phase::start(here, gate), sums[gate]);
+        sums[gate] = gate < Phase::sigmoids ? Format::early_sigmoid(sum) : sum;
       }
-      Format::template run_gates<Phase, Standard>(p, here, finished);
+    }
+    template <class Sum>
+    RUNNEL_INLINE void end_finishing(Index row, Index unit, const Sum* sums) const {
+      Format::template run_gates<Phase, Standard>(p, units(row, unit), sums);
+    }
+    template <class Sum>
+    RUNNEL_INLINE void finish(Index row, Index unit, const Sum* sums) const {
+      Sum own[gates];
+      RUNNEL_UNROLL
+      for (int gate = 0; gate < gates; ++gate) own[gate] = sums[gate];
+      begin_finishing(row, unit, own);
+      end_finishing(row, unit, own);
     }
   };
 

@@ -46,13 +46,16 @@ def test_product_with_float_output_multiplies_bytes():
 
 @pytest.mark.usefixtures("each_isa")
 @pytest.mark.parametrize("op", ["MatMulInteger", "ConvInteger"])
-def test_run_time_zero_point_is_exact(op):
+@pytest.mark.parametrize("weight_zero", [np.int8(2), np.uint8(0), np.uint8(141), np.uint8(255)])
+def test_run_time_zero_point_is_exact(op, weight_zero):
     g = QuantisedGraph(0)
     x = g.input("x", g.random(1, 6, 9))
     bytes_, _, zero = g.node("DynamicQuantizeLinear", x, outputs=["bytes", "scale", "zero"])
     shape, pads = ((9, 20), {}) if op == "MatMulInteger" else ((20, 6, 3), {"pads": [2, 1]})
-    weights = g.rng.integers(-60, 60, shape).astype(np.int8)
-    model = g.model(g.node(op, bytes_, weights, zero, np.int8(2), **pads))
+    low, high = (-60, 60) if weight_zero.dtype == np.int8 else (0, 256)
+    weights = g.rng.integers(low, high, shape).astype(weight_zero.dtype)
+    weights.flat[:2] = low, high - 1
+    model = g.model(g.node(op, bytes_, weights, zero, weight_zero, **pads))
     np.testing.assert_equal(runnel.load(model).run(g.feed), reference(model, g.feed))
     assert "integer_product" in [each.kernel for each in layers_of(model)]
 

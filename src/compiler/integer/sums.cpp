@@ -78,14 +78,24 @@ std::optional<Value> int32_product_of_bytes(Value x) {
   const std::optional<Centred> input =
       x.input(1).is_constant() ? centred_bytes(x.input(0)) : std::nullopt;
   if (!input) return {};
-  const Value bytes = cast(x.input(1), DataType::int8);
-  const Tensor weights = weights_of(x.input(1)).stored();
-  const bool fit = std::ranges::all_of(weights.values<int32_t>(), [](int32_t weight) {
-    return weight == static_cast<int8_t>(weight);
-  });
-  if (!fit || element_count(std::span(bytes.shape()).last(depth_rank)) > max_terms) return {};
-  const Value start = -weight_sums(bytes, depth_rank) * input->zero_point;
-  return integer_sum(input->bytes, bytes, depth_rank, Reduction::sum, start, {});
+  Value rest = x.input(1);
+  const Tensor weights = weights_of(rest).stored();
+  // Uint8 weights less their zero point take nine bits, so they are multiplied in parts.
+  constexpr int64_t max_parts = 3;
+  int64_t parts = 1;
+  for (const int64_t weight : weights.values<int32_t>())
+    parts = std::max(parts, divide_up(std::abs(weight), weight < 0 ? -INT8_MIN : INT8_MAX));
+  if (parts > max_parts ||
+      parts * element_count(std::span(rest.shape()).last(depth_rank)) > max_terms)
+    return {};
+  Value sums = -weight_sums(rest, depth_rank) * input->zero_point;
+  for (; parts > 0; --parts) {
+    const Value part = parts == 1 ? rest : clamp(rest, INT8_MIN, INT8_MAX);
+    sums =
+        integer_sum(input->bytes, cast(part, DataType::int8), depth_rank, Reduction::sum, sums, {});
+    if (parts > 1) rest = rest - part;
+  }
+  return sums;
 }
 
 /// How far a sum of so many bytes can be shifted left, to round its quotient only once.

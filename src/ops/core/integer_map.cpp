@@ -3,6 +3,7 @@
 #include "ops/core/constant.h"
 #include "ops/core/fused_map.h"
 #include "ops/core/integer.h"
+#include "ops/core/linear_form.h"
 #include "ops/core/view.h"
 #include "ops/lowering.h"
 #include "plan/loops.h"
@@ -52,6 +53,10 @@ struct IntegerMap final : Op {
     auto loops = loops_over(result.shape(), order, views, StrideUnit::bytes);
     placed.lanes = take_loop(loops, loops.begin());
     assign(placed.outer, loops);
+    if (const auto linear = linear_form(placed, result.size())) {
+      placed.kind = IntegerMapParams::Kind::linear;
+      placed.linear = *linear;
+    }
     std::vector<Operand> operands(views.begin(), views.end());
     if (params.kind == IntegerMapParams::Kind::look_up)
       operands.back() = lowering.dense(node.inputs[1]);
