@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/fail.h"
+#include "graph/limits.h"
 
 namespace runnel {
 namespace {
@@ -63,6 +64,7 @@ void restore_built(SourceModel& model) {
                 version_key, model.metadata.at(version_key), version);
   }
   SourceGraph& graph = model.graph;
+  int64_t state_size = 0;
   for (const auto& [key, fed_by] : model.metadata) {
     if (!key.starts_with(state_prefix)) continue;
     const auto others = [&](std::vector<TensorInfo>& ports) {
@@ -75,9 +77,11 @@ void restore_built(SourceModel& model) {
     if (input == inputs.end()) continue;
     const auto output = std::ranges::find(outputs, fed_by, &TensorInfo::name);
     if (output == outputs.end()) fail("metadata \"{}\": there is no output \"{}\"", key, fed_by);
-    model.variables.push_back({input->name, fed_by,
-                               located([&] { return fmt::format("state \"{}\"", input->name); },
-                                       [&] { return Tensor(input->type, input->shape); })});
+    state_size += located([&] { return fmt::format("state \"{}\"", input->name); },
+                          [&] { return element_count(input->shape); });
+    if (state_size > limits::table_size)
+      fail("the layers' state has more than the limit of {} elements", limits::table_size);
+    model.variables.push_back({input->name, fed_by, Tensor(input->type, input->shape)});
     std::rotate(&*input, &*input + 1, graph.inputs.data() + graph.inputs.size());
     std::rotate(&*output, &*output + 1, graph.outputs.data() + graph.outputs.size());
   }

@@ -26,7 +26,8 @@ std::vector<InputBinding> bindings_for(const SourceGraph& source, const Options&
   return bindings;
 }
 
-/// A source graph does not record that a body's input or output is a sequence.
+}  // namespace
+
 void refuse_sequences_in_bodies(const SourceGraph& graph) {
   for (const SourceNode& node : graph.nodes) {
     for (const SourceGraph* body : bodies_of(node)) {
@@ -41,8 +42,6 @@ void refuse_sequences_in_bodies(const SourceGraph& graph) {
     }
   }
 }
-
-}  // namespace
 
 void rebuild_hidden_cells(SourceModel& model, const Options& options) {
   const bool has_loops = std::ranges::any_of(

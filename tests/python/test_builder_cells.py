@@ -332,6 +332,16 @@ def test_a_quantised_ragged_batch_equals_its_rows(each_isa):
     np.testing.assert_array_equal(y, rows)
 
 
+def test_a_stateful_layer_stays_stateful_when_it_is_quantised():
+    cell, x = Cell("LSTM"), signal(batch=1, steps=100)
+    model = runnel.Sequential((1, FEATURES), [cell.layer(stateful=True, name="y")]).build()
+    result = runnel.quantize(model, {"input": x.swapaxes(0, 1)})
+    assert result.integer_layers == ["y"]
+    stream = runnel.load(result.onnx).stream()
+    y = np.stack([stream.step({"input": x[:, [t]]})["y"] for t in range(100)], 1)
+    np.testing.assert_allclose(y, cell.run(x)[0], atol=0.03)
+
+
 def test_a_cell_with_no_integer_kernel_stays_in_float_by_name():
     cell = Cell("LSTM", width=6)
     stack = [cell.layer(name="cell"), layers.Dense(random(np.random.default_rng(5), 6, 4))]

@@ -10,7 +10,8 @@ import pytest
 
 import runnel
 from building import ACTIVATIONS, assert_close, check, random
-from bundles import call
+from bundles import assert_steps_match, call, step_bundle
+from graphs import reference
 from runnel import layers
 
 LAYOUTS = pytest.mark.parametrize("layout", ["keras", "torch"])
@@ -245,6 +246,50 @@ def test_a_graph_with_branches_and_merges(rng):
     expected = np.concatenate([np.maximum(x + 2 * y, 0), x - y, gate * y], -1)
     model = check(builder, {"x": x, "gate": gate}, expected, np.concatenate([gate, y], 1), y)
     assert [each.name for each in model.outputs] == ["joined", "concatenate_1", "conv"]
+
+
+def every_layer_in_time(rng):
+    builder = runnel.Builder()
+    x = builder.input("x", (None, 3))
+    for layer in [
+        layers.ZeroPadding((2, 0)),
+        layers.Conv(random(rng, 3, 3, 8, scale=0.4), random(rng, 8)),
+        layers.BatchNorm(*random(rng, 3, 8), 1 + rng.random(8)),
+        layers.ReLU(6),
+        layers.DepthwiseConv(random(rng, 3, 8, 1, scale=0.4), padding="same", dilations=2),
+    ]:
+        x = layer(x)
+    high, mean, total = (kind()(x) for kind in (layers.MaxPool, layers.AveragePool, layers.SumPool))
+    gate = layers.Activation("hard_sigmoid")(layers.Subtract()([high, mean]))
+    x = layers.Concatenate()([layers.Multiply()([gate, total]), high])
+    x = layers.LSTM(
+        random(rng, 16, 32, scale=0.2), random(rng, 8, 32, scale=0.2), return_sequences=True
+    )(x)
+    spread = layers.ConvTranspose(random(rng, 4, 8, 8, scale=0.3), strides=2, padding="same")(x)
+    x = layers.Cropping((1, 2))(layers.Add()([spread, layers.UpSampling()(x)]))
+    layers.Dense(random(rng, 8, 5), activation="softmax", name="y")(x)
+    return builder
+
+
+def test_a_model_of_many_layers_streams_and_compiles(rng, tmp_path):
+    model = every_layer_in_time(rng).build(stream_axis={"x": 1}, chunk=2)
+    x, stream = random(rng, 1, 24, 3), model.stream()
+    frames = [{"x": each.copy()} for each in np.split(x, 12, axis=1)]
+    steps = [stream.step(frame) for frame in frames]
+    joined = np.concatenate([each["y"] for each in [*steps, stream.flush()]], 1)
+    assert_close(joined[:, model.timing["y"].delay :], reference(model.onnx(), {"x": x})["y"])
+    settled = -(-model.timing["y"].delay // 2)
+    assert_steps_match(step_bundle(model, frames, tmp_path)[settled:], steps[settled:])
+
+
+def test_a_model_of_many_layers_quantises_whole(rng):
+    model, feed = every_layer_in_time(rng).build(), {"x": random(rng, 50, 24, 3)}
+    result = runnel.quantize(model, feed, min_snr_db=0)
+    assert not result.float_layers
+    assert not any("batch_norm" in name for name in result.integer_layers)
+    assert result.snr_db > 25
+    one = {"x": feed["x"][:1]}
+    np.testing.assert_allclose(reference(result.onnx, one)["y"], model.run(one)["y"], atol=0.05)
 
 
 def test_weights_are_copied(rng):

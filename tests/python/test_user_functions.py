@@ -64,6 +64,19 @@ def test_a_saved_lambda_is_found_by_name(tmp_path):
         runnel.load(tmp_path / "model.onnx", functions={"wave": None}).run({"input": X})
 
 
+def test_a_failed_save_leaves_no_file(tmp_path):
+    model = around(layers.ReLU()).build()
+    (tmp_path / "taken").mkdir()
+    with pytest.raises(runnel.Error, match="taken"):
+        model.save(tmp_path / "taken")
+    assert [each.name for each in tmp_path.iterdir()] == ["taken"]
+
+
+def test_a_lambda_named_as_an_operator_leaves_that_operator_alone():
+    model = around(layers.Lambda(np.sin, name="Conv")).build()
+    assert_close(model.run({"input": X})["y"], np.sin(CONVOLVED) @ HEAD)
+
+
 def test_a_lambda_streams_only_on_a_promise():
     with pytest.raises(runnel.Error, match=r'"lambda".*per_frame'):
         around(layers.Lambda(np.sin)).build(stream_axis={"input": 1})
@@ -153,6 +166,7 @@ def test_a_bundle_calls_its_function_by_name(tmp_path, cli):
     assert_steps_match(
         step_bundle(model, [{"x": X[0]}], tmp_path, "scale.c"), [{"y": 1.5 * X[0].T}]
     )
+    model = runnel.load(file, functions={"acme.Scale": lambda x, w, **_: x}, shapes={"x": (12, 3)})
     with pytest.raises(runnel.UnsupportedError, match=r'"acme\.Scale" is not on the board'):
         runnel.emulate(model, [{"x": X[0]}], target="cortex-m4")
     options = "--function", "acme.Scale", "--shape", "x=12,3", "--target", "cortex-m4"

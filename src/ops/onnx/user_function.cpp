@@ -1,5 +1,7 @@
 #include "ops/onnx/user_function.h"
 
+#include <set>
+
 #include "formats/built_metadata.h"
 #include "graph/fail.h"
 #include "ops/core/user_function.h"
@@ -14,13 +16,19 @@ FunctionAttribute attribute_for_user(const std::string& name, const Attribute& a
         if constexpr (std::is_arithmetic_v<T>) {
           return {name, Tensor::scalar(value)};
         } else if constexpr (std::is_same_v<T, std::string>) {
-          return {name, Tensor::of<uint8_t>({std::ssize(value)}, {value.begin(), value.end()}), true};
+          return {name, Tensor::of<uint8_t>({std::ssize(value)}, {value.begin(), value.end()}),
+                  true};
         } else if constexpr (std::is_same_v<T, Shape> || std::is_same_v<T, std::vector<float>>) {
           return {name, Tensor::of({std::ssize(value)}, value)};
         } else if constexpr (std::is_same_v<T, Weights>) {
- return {name, value.tensor};
-} else {
-          unsupported("attribute \"{}\" is not a number, a list of numbers, text or a tensor, so a function cannot take it", name);
+          if (value.sparse)
+            unsupported("attribute \"{}\" is sparse, so a function cannot take it", name);
+          return {name, value.tensor};
+        } else {
+          unsupported(
+              "attribute \"{}\" is not a number, a list of numbers, text or a tensor, so a "
+              "function cannot take it",
+              name);
         }
       },
       attribute);
@@ -35,7 +43,8 @@ std::shared_ptr<const UserFunction> lambda_function(const Call& call) {
   UserFunction function = *call.node().function;
   function.per_frame = function.per_frame || call.flag("per_frame");
   function.outputs = [type = call.type("to"), stated = call.integers("shape")](
-                         std::span<const TensorInfo> inputs, auto /*attributes*/, std::span<TensorInfo> outputs) {
+                         std::span<const TensorInfo> inputs, auto /*attributes*/,
+                         std::span<TensorInfo> outputs) {
     Shape shape = stated;
     for (size_t axis = 0; axis < std::min(shape.size(), inputs[0].shape.size()); ++axis) {
       if (shape[axis] == -1) shape[axis] = inputs[0].shape[axis];
@@ -53,7 +62,8 @@ Operands call_function(const Call& call) {
   } else {
     op.function = call.node().function;
     op.output_count = call.output_count();
-    for (const auto& [name, value] : call.node().attributes) op.attributes.push_back(attribute_for_user(name, value));
+    for (const auto& [name, value] : call.node().attributes)
+      op.attributes.push_back(attribute_for_user(name, value));
   }
   const Values results = op.apply(call.inputs());
   return {results.begin(), results.end()};
@@ -73,9 +83,15 @@ std::string function_name(const SourceNode& node) {
 
 void bind_functions(SourceGraph& graph, const std::map<std::string, UserFunction>& functions) {
   if (functions.empty()) return;
+  // A Lambda that is called "Tanh" must not take the place of that operator.
+  std::set<std::string> of_lambdas;
+  for (const SourceNode& node : graph.nodes) {
+    if (is_lambda(node)) of_lambdas.insert(function_name(node));
+  }
   for (SourceNode& node : graph.nodes) {
     quantiser::edit_bodies(node, [&](SourceGraph& body) { bind_functions(body, functions); });
-    if (const auto found = functions.find(function_name(node)); found != functions.end())
+    const auto found = functions.find(function_name(node));
+    if (found != functions.end() && (is_lambda(node) || !of_lambdas.contains(found->first)))
       node.function = std::make_shared<const UserFunction>(found->second);
   }
 }
