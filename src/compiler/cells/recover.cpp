@@ -7,6 +7,7 @@
 #include "compiler/passes.h"
 #include "ops/core/concat.h"
 #include "ops/core/constant.h"
+#include "ops/core/product.h"
 #include "ops/core/recurrent.h"
 #include "ops/core/view.h"
 
@@ -35,7 +36,15 @@ class ChainFinder {
     for (Node* node : nodes) {
       if (const auto hold = hold_form(node->output())) holders_[hold->taken.id()] = node->output();
     }
+    // Every step follows a dense layer, with no convolution between.
+    std::vector<bool> follows_dense(graph.value_count());
     for (Node* node : nodes) {
+      const auto* product = node->as<ops::Product>();
+      const auto follows = [&](Value input) { return input && follows_dense[input.id()]; };
+      if (product != nullptr ? product->depth_rank != 1
+                             : std::ranges::none_of(node->inputs, follows))
+        continue;
+      std::fill_n(follows_dense.begin() + node->first_id, node->outputs.size(), true);
       if (auto step = match_step(node->output(), uses_))
         add(steps_.emplace_back(with_mask(std::move(*step))));
     }

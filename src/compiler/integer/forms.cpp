@@ -162,8 +162,12 @@ Rescaling rescaling_by(Graph& graph, const Shape& shape, const std::vector<doubl
 }
 
 std::optional<Value> rounded_to_int32(Value reals, double limit) {
-  if (!(largest(map(Function::abs, reals)) <= limit)) return {};
-  return cast(map(Function::round, reals), DataType::int32);
+  std::vector<int32_t> rounded;
+  for (const double real : evaluate_numbers(reals)) {
+    if (!(std::abs(real) <= limit)) return {};
+    rounded.push_back(static_cast<int32_t>(std::nearbyint(real)));
+  }
+  return reals.graph().add_constant(Tensor::of(reals.shape(), rounded));
 }
 
 }  // namespace runnel::integer

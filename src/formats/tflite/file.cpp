@@ -172,7 +172,7 @@ Tensor FileTensor::elements() const {
     std::ranges::transform(data, tensor.values<bool>().begin(),
                            [](std::byte stored) { return stored != std::byte{0}; });
   } else {
-    std::ranges::copy(data, tensor.bytes().begin());
+    std::copy_n(data.data(), data.size(), tensor.bytes().data());
   }
   return tensor;
 }
