@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import runnel
-from bench import chart, layers, report, stacks
+from bench import layers, report, stacks
 from bench.cases import models_folder
 from bench.floor import measure_hardware
 from bench.measure import RUNNEL, Result, cases_in, measure_all
@@ -64,6 +64,9 @@ def tables_of(figures: dict[str, Any]) -> dict[str, str]:
 
 
 def main() -> None:
+    # Each trial's process imports this file again, and matplotlib would take most of its time.
+    from bench import chart
+
     parser = argparse.ArgumentParser(prog="python -m bench.publish", description=__doc__)
     parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS, help="what to measure")
     arguments = parser.parse_args()
