@@ -11,7 +11,8 @@
 namespace runnel::bundle {
 namespace {
 
-constexpr std::string_view library_template = R"({preamble}
+constexpr std::string_view library_template = R"(#define RUNNEL_JIT
+{preamble}
 namespace runnel::kernels {{
 namespace {{
 {types}

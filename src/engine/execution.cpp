@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "engine/call_parts.h"
 #include "engine/dispatch.h"
 #include "engine/shared_call.h"
 #include "graph/memory.h"
@@ -46,6 +47,10 @@ void Execution::bind(std::byte* scratch) {
   };
   for (const Step& step : plan_->steps) {
     for (const Operand& operand : step.operands) addresses_.push_back(address_of(operand));
+    if (has_params<kernels::RecurrentParams>(step)) {
+      addresses_[addresses_.size() - step.operands.size() + kernels::RecurrentParams::runs] =
+          &runs_;
+    }
   }
   void* const* operands = addresses_.data();
   for (const Step& step : plan_->steps) {
@@ -64,6 +69,7 @@ std::span<std::byte> Execution::bytes(const Port& port) const noexcept {
 template <class AfterStep>
 Status Execution::run_steps(AfterStep after_step) noexcept {
   const kernels::FlushDenormals flush;
+  ++runs_;
   return run_steps(0, calls_.size(), after_step);
 }
 

@@ -21,6 +21,10 @@ class Execution {
   /// In the caller's memory, with scratch of its own if none is given.
   Execution(std::shared_ptr<const Plan> plan, std::byte* io, std::byte* scratch = nullptr);
 
+  /// Its calls point into it.
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+
   const Plan& plan() const noexcept { return *plan_; }
   std::span<std::byte> bytes(const Port& port) const noexcept;
 
@@ -52,6 +56,7 @@ class Execution {
   std::vector<Call> calls_;
   std::vector<std::shared_ptr<void>> shared_calls_;
   size_t failed_ = 0;
+  unsigned char runs_ = 0;
 };
 
 }  // namespace runnel

@@ -49,8 +49,9 @@ RUNNEL_INLINE void store_as(float* to, Number x) {
   store<Isa>(to, reinterpret<Vector<Isa>>(x));
 }
 
-template <class Isa, int Gates, int Sigmoids, int FirstGate = 0>
+template <class Isa, int Gates, int Sigmoids, int CellGates = Gates, int FirstGate = 0>
 struct StartsFromInput {
+  static constexpr int cell_gates = CellGates;
   static constexpr int gates = Gates;
   static constexpr int sigmoids = Sigmoids;
   RUNNEL_INLINE static const float* start(const Units& units, int gate) {
@@ -67,7 +68,7 @@ struct RnnPhase : StartsFromInput<Isa, 1, 0> {
 };
 
 template <class Isa>
-struct GruGatesPhase : StartsFromInput<Isa, 2, 2> {
+struct GruGatesPhase : StartsFromInput<Isa, 2, 2, 3> {
   template <class Gates, class Number>
   RUNNEL_INLINE static void finish(Gates f, const Units& units, const Number* sums) {
     store_as<Isa>(units.cell, kept_share(f, units, sums[0]));
@@ -76,7 +77,7 @@ struct GruGatesPhase : StartsFromInput<Isa, 2, 2> {
 };
 
 template <class Isa>
-struct GruCandidatePhase : StartsFromInput<Isa, 1, 0, 2> {
+struct GruCandidatePhase : StartsFromInput<Isa, 1, 0, 3, 2> {
   template <class Gates, class Number>
   RUNNEL_INLINE static void finish(Gates f, const Units& units, const Number* sums) {
     store_as<Isa>(units.next_hidden,
@@ -87,6 +88,7 @@ struct GruCandidatePhase : StartsFromInput<Isa, 1, 0, 2> {
 
 template <class Isa>
 struct LinearBeforeResetPhase {
+  static constexpr int cell_gates = 3;
   static constexpr int gates = 3;
   static constexpr int sigmoids = 2;
   RUNNEL_INLINE static const float* start(const Units& units, int gate) {

@@ -44,7 +44,7 @@ struct IntegerCells {
   using Weight = int8_t;
   using State = int16_t;
   static constexpr bool has_options = false;
-  static constexpr bool inlines_standard_gates = true;
+  static constexpr bool inlines_standard_gates = false;
 
   /// A sum starts from the correction for its input's zero point, and is scaled before anything
   /// else is added to it.

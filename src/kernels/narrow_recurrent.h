@@ -11,7 +11,6 @@ namespace {
 template <class Isa, class Narrow>
 struct NarrowCells : FloatCells<Isa> {
   using Weight = Narrow;
-  /// Such layers are large, so their gates can run out of line, which halves the code.
   static constexpr bool inlines_standard_gates = false;
 
   /// A sum is scaled before anything is added to it.
@@ -32,13 +31,6 @@ struct NarrowCells : FloatCells<Isa> {
                       load<Isa>(addend));
     }
   };
-
-  template <class Phase, bool, class Params>
-  RUNNEL_OUT_OF_LINE static void run_gates(const Params& p, const Units& units,
-                                           const Vector<Isa>* sums) {
-    p.standard ? FloatCells<Isa>::template run_gates<Phase, true>(p, units, sums)
-               : FloatCells<Isa>::template run_gates<Phase, false>(p, units, sums);
-  }
 };
 
 template <class Isa, class Params>

@@ -97,6 +97,20 @@ RUNNEL_INLINE void run_panel(const Params& p, const At& panel, int last_lanes) {
       });
 }
 
+/// The rare reductions make do with two heights of tile, in a quarter of the code.
+template <class Tile, int Term, class Params, class At>
+RUNNEL_INLINE void run_term(const Params& p, const At& panel, int last_lanes) {
+  constexpr bool is_rare = Term == static_cast<int>(Reduction::min) || Term == static_cast<int>(Reduction::product);
+  constexpr int height = lesser(4, Tile::max_rows);
+  if constexpr (is_fixed<Params> || !is_rare || height == 0) {
+    run_panel<Tile>(p, panel, last_lanes);
+  } else {
+    const Index whole = p.rows.size / height * height;
+    if (whole > 0) run_tiles<Tile, height>(p, panel, 0, whole, last_lanes);
+    if (whole < p.rows.size) run_tiles<Tile, 1>(p, panel, whole, p.rows.size, last_lanes);
+  }
+}
+
 template <class Isa, class Tiles, ProductForm Form, class Params, class At>
 RUNNEL_INLINE void run_panels(const Params& p, const At& first) {
   const Index last = p.panels.size - 1;
@@ -121,10 +135,10 @@ RUNNEL_INLINE void run_panels(const Params& p, const At& first) {
         p, [](const auto& q) { return term_of(q); },
         [&](auto term) RUNNEL_INLINE_LAMBDA {
           if constexpr (Form == ProductForm::inner) {
-            run_panel<typename Tiles::template Inner<term.value>>(p, first, 1);
+            run_term<typename Tiles::template Inner<term.value>, term.value>(p, first, 1);
           } else {
             for (Index panel = 0; panel <= last; ++panel) {
-              run_panel<typename Tiles::template Lanewise<term.value>>(
+              run_term<typename Tiles::template Lanewise<term.value>, term.value>(
                   p, first.moved(p.panels, panel), panel < last ? lanes<Isa> : last_lanes);
             }
           }

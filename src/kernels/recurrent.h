@@ -77,6 +77,7 @@ struct FloatCells {
   using Weight = float;
   using State = float;
   static constexpr bool has_options = true;
+  /// Whether one row's gates are worth a copy in each shape of tile.
   static constexpr bool inlines_standard_gates = true;
 
   /// A sum starts from what is added to it.

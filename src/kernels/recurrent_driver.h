@@ -1,169 +1,89 @@
 // One driver for every recurrent cell and number format. Input products are hoisted out of the time
-// loop in blocks, and a cell's equations run on each tile of recurrent products while it is in
-// registers.
+// loop in blocks, and a cell's equations run on each tile of recurrent products as it is finished.
 #ifndef RUNNEL_KERNELS_RECURRENT_DRIVER_H
 #define RUNNEL_KERNELS_RECURRENT_DRIVER_H
 
-#include "cells.h"
+#include "gate_sweep.h"
+#include "integer.h"
 #include "params/recurrent.h"
 #include "params/team.h"
 #include "ragged.h"
-#include "sparse.h"
-#include "tile.h"
 
 namespace runnel::kernels {
 namespace {
 
-struct UnitRange {
-  Index first;
-  Index count;
-};
+#ifdef RUNNEL_JIT
+template <class Params>
+constexpr bool runs_in_engine = true;
+#else
+template <class Params>
+constexpr bool runs_in_engine = !is_fixed<Params>;
+#endif
 
-/// Rows of `inputs` times weights packed as [unit vector][depth][gate][lane][group], or sparse.
-template <class Format>
-struct GateProduct {
-  ScalarRows<typename Format::Element> inputs;
-  const typename Format::Weight* weights;
-  Index rows;
-  Index depth;
-  UnitRange unit_vectors;
-  SparseForm form;
-  /// What follows the workspace, for a format that has asked for more.
-  float* room = nullptr;
-};
+/// Runs a phase's equations on its sums. `Inlined` gates are the standard ones, and stay in
+/// registers.
+template <class Isa, class Format, class Phase, bool Inlined, class Params>
+struct CellStage {
+  static constexpr int gates = Phase::gates;
+  static constexpr bool finishes_apart = !Inlined;
+  /// An LSTM's three peepholes, or one bias.
+  static constexpr int constants_per_unit = Phase::cell_gates == 4 ? 3 : 1;
+  const Params& p;
+  typename Format::template Sums<gates> format;
+  Units first;
+  Index hidden_stride, unit_stride, gates_stride;
+  RowOrder<Params> order;
+  Index time;
 
-/// Whether Format::sweep covers a product in its own way.
-template <class Format>
-constexpr bool has_own_sweep = false;
-
-/// The gates of several rows have a loop of their own, so that they neither take registers from the
-/// products nor are copied into each shape of tile. Each pass is a short chain of operations, of
-/// which the core can overlap several.
-template <class Stage, class Sum>
-RUNNEL_OUT_OF_LINE void finish_rows(const Stage& given, Index row, Index unit, int rows,
-                                    Sum* sums) {
-  const Stage stage = given;
-  for (int r = 0; r < rows; ++r) stage.begin_finishing(row + r, unit, sums + r * Stage::gates);
-  for (int r = 0; r < rows; ++r) stage.end_finishing(row + r, unit, sums + r * Stage::gates);
-}
-
-/// Stage::start(row, unit, gate) gives a sum's first value, and Stage::finish(row, unit, sums)
-/// takes the finished sums of one unit vector's gates.
-template <class Isa, int Rows, int UnitVectors, class Stage, class Format>
-RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& product, Index row,
-                             Index unit) {
-  using T = typename Format::Weight;
-  constexpr int gates = Stage::gates;
-  constexpr int group = Multiplier<Isa, T>::group;
-  constexpr Index panel_width = gates * lanes<Isa> * group;
-  typename Multiplier<Isa, T>::Sum sums[Rows][UnitVectors * gates];
-  for_each_sum<Rows, UnitVectors * gates>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
-    sums[r][v] = stage.start(row + r, unit + v / gates, v % gates);
-  });
-  auto inputs = product.inputs;
-  inputs.depth_stride *= group;
-  inputs.first += row * inputs.row_stride;
-  const Index depth = divide_up(product.depth, group);
-  const Index panel_size = depth * panel_width;
-  accumulate<Isa, T, gates>(sums, inputs,
-                            {product.weights + unit * panel_size, panel_width, panel_size}, depth);
-  if constexpr (Rows > 1 && Stage::has_gates) {
-    typename Multiplier<Isa, T>::Sum spilled[Rows * gates];
-    for_each_sum<Rows, gates>([&](int r, int v)
-                                  RUNNEL_INLINE_LAMBDA { spilled[r * gates + v] = sums[r][v]; });
-    finish_rows(stage, row, unit, Rows, spilled);
-  } else {
-    for_each_sum<Rows, UnitVectors>([&](int r, int u) RUNNEL_INLINE_LAMBDA {
-      stage.finish(row + r, unit + u, &sums[r][u * gates]);
+  RUNNEL_INLINE Units units(Index row, Index unit) const {
+    const Index lane = unit * lanes<Isa>;
+    return {
+        first.from_input + row * gates_stride + lane * Phase::cell_gates,
+        first.constants + lane * constants_per_unit,
+        first.hidden + row * hidden_stride + lane,
+        first.next_hidden + row * hidden_stride + lane,
+        first.cell + row * unit_stride + lane,
+        first.second_input + row * unit_stride + lane,
+        order.is_active(time, row),
+        p.has_attention ? first.attention + order.source(row) * p.attention_stride[1] : nullptr};
+  }
+  RUNNEL_INLINE auto start(Index row, Index unit, int gate) const {
+    return format.start(unit, gate, Phase::start(units(row, unit), gate));
+  }
+  template <class ForEach>
+  RUNNEL_INLINE void finish_in_passes(ForEach for_each) const {
+    for_each([&](Index row, Index unit, auto* sums) RUNNEL_INLINE_LAMBDA {
+      const Units here = units(row, unit);
+      RUNNEL_UNROLL
+      for (int gate = 0; gate < gates; ++gate) {
+        const auto sum = format.finish(unit, gate, Phase::start(here, gate), sums[gate]);
+        sums[gate] = gate < Phase::sigmoids ? Format::early_sigmoid(sum) : sum;
+      }
     });
-  }
-}
-
-template <class Isa, class Format, class Stage>
-RUNNEL_OUT_OF_LINE void sweep_rows(const Stage stage, const GateProduct<Format> product,
-                                   bool backwards) {
-  const UnitRange units = product.unit_vectors;
-  constexpr int height = lesser(6, Isa::geometry.tile_rows[Stage::gates]);
-  for (Index i = 0; i < units.count; ++i) {
-    const Index unit = units.first + (backwards ? units.count - 1 - i : i);
-    for (Index row = 0, count = 0; row < product.rows; row += count) {
-      // The last two tiles share their rows, since a very short tile runs at a fraction of the
-      // rate.
-      const Index left = product.rows - row;
-      count = left <= height ? left : left < 2 * height ? (left + 1) / 2 : height;
-      with_constant<1, height>(static_cast<int>(count), [&](auto rows) RUNNEL_INLINE_LAMBDA {
-        gate_tile<Isa, rows.value, 1>(stage, product, row, unit);
-      });
-    }
-  }
-}
-
-/// Covers a product with tiles. Going `backwards` on every other step starts with the weights that
-/// were read last, which a cache that is a little too small still holds.
-template <class Isa, class Format, class Stage>
-RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<Format>& product, bool backwards) {
-  if constexpr (has_own_sweep<Format>) return Format::sweep(stage, product);
-  const UnitRange units = product.unit_vectors;
-  using Element = typename Format::Element;
-  // Narrow weights are never sparse.
-  if constexpr (sizeof(typename Format::Weight) == sizeof(Element)) {
-    if (__builtin_expect(product.form != SparseForm::dense, 0)) {
-      return sparse_sweep<Isa, Element>(
-          stage,
-          SparseProduct<Element>{product.inputs.first, product.inputs.row_stride, product.rows,
-                                 product.weights, product.form, units.first, units.count});
-    }
-  }
-  if (product.rows != 1) return sweep_rows<Isa>(stage, product, backwards);
-  // One row has few sums, so a tile takes several unit vectors. Weights that come from beyond the
-  // first cache arrive no faster than fewer sums take them, and sooner in fewer streams.
-  constexpr int most = lesser<int>(4, divide_up(Isa::geometry.sums_in_flight, Stage::gates));
-  constexpr Index step_bytes = Stage::gates * lanes<Isa> *
-                               Multiplier<Isa, typename Format::Weight>::group *
-                               sizeof(typename Format::Weight);
-  constexpr Index far_bytes_in_flight = 256, near_bytes = 96 << 10;
-  constexpr int fewest = lesser<int>(most, divide_up(far_bytes_in_flight, step_bytes));
-  const bool is_far = units.count * product.depth * step_bytes >
-                      near_bytes * Multiplier<Isa, typename Format::Weight>::group;
-  const int width = is_far ? fewest : most;
-  for (Index done = 0; done < units.count; done += width) {
-    const auto count = static_cast<int>(lesser<Index>(width, units.count - done));
-    const Index unit = units.first + (backwards ? units.count - done - count : done);
-    with_constant<1, most>(count, [&](auto vectors) RUNNEL_INLINE_LAMBDA {
-      gate_tile<Isa, 1, vectors.value>(stage, product, 0, unit);
-    });
-  }
-}
-
-/// Stores the input's products, with the bias.
-template <class Isa, class Format, int Gates, bool HasBias>
-struct StoreStage {
-  static constexpr int gates = Gates;
-  static constexpr bool has_gates = false;
-  typename Format::template Sums<Gates> format;
-  const float* bias;
-  float* results;
-  Index row_stride;
-
-  RUNNEL_INLINE const float* addend(Index unit, int gate) const {
-    alignas(64) static constexpr float zeros[lanes<Isa>] = {};
-    return HasBias ? bias + (unit * Gates + gate) * lanes<Isa> : zeros;
-  }
-  RUNNEL_INLINE auto start(Index /*row*/, Index unit, int gate) const {
-    return format.start(unit, gate, addend(unit, gate));
+    specialise<Inlined || !Format::has_options ? 1 : 0, 1>(
+        p, [](const auto& q) { return q.standard || Inlined; },
+        [&](auto standard) RUNNEL_INLINE_LAMBDA {
+          for_each([&](Index row, Index unit, const auto* sums) RUNNEL_INLINE_LAMBDA {
+            Format::template run_gates<Phase, decltype(standard)::value == 1>(p, units(row, unit),
+                                                                              sums);
+          });
+        });
   }
   template <class Sum>
   RUNNEL_INLINE void finish(Index row, Index unit, const Sum* sums) const {
-    float* to = results + row * row_stride + unit * Gates * lanes<Isa>;
+    Sum own[gates];
     RUNNEL_UNROLL
-    for (int gate = 0; gate < Gates; ++gate) {
-      store_as<Isa>(to + gate * lanes<Isa>,
-                    format.finish(unit, gate, addend(unit, gate), sums[gate]));
+    for (int gate = 0; gate < gates; ++gate) own[gate] = sums[gate];
+    if constexpr (Inlined) {
+      finish_in_passes([&](auto pass) RUNNEL_INLINE_LAMBDA { pass(row, unit, own); });
+    } else {
+      finish_apart<true>(*this, row, unit, 1, own);
     }
   }
 };
 
-template <class Isa, class Format, Cell Kind, class Params>
+/// For the cells from `First` to `Last`.
+template <class Isa, class Format, int First, int Last, class Params>
 class RecurrentLayer {
  public:
   RUNNEL_INLINE RecurrentLayer(const Params& params, Operands operands)
@@ -183,14 +103,17 @@ class RecurrentLayer {
     if (p_.is_ragged) order().sort();
     load_state(hidden_, hidden_stride(), RecurrentParams::first_hidden, p_.state_stride[0],
                p_.hidden_size);
-    if constexpr (Kind == Cell::lstm) {
+    if (is_lstm()) {
       load_state(cell_, unit_stride(), RecurrentParams::first_cell, p_.state_stride[1], p_.units);
     }
     const Element* factors = as_factors(hidden_);
     for (Index first = 0; first < p_.steps; first += p_.block_steps) {
       const Index count = lesser(p_.block_steps, p_.steps - first);
-      Format::has_options && !p_.has_input_weights ? interleave_inputs(first, count)
-                                                   : hoist_inputs(first, count);
+      if (Format::has_options && !p_.has_input_weights) {
+        interleave_inputs(first, count);
+      } else if (!is_lone_step()) {
+        hoist_inputs(first, count);
+      }
       const float* from_input = hoisted_;
       for (Index time = first; time < first + count; ++time) {
         const Index rows = order().rows_at(time);
@@ -198,11 +121,11 @@ class RecurrentLayer {
         from_input += rows * gates_stride();
       }
     }
-    if constexpr (Kind == Cell::lstm) exchange(cell_, unit_stride());
+    if (is_lstm()) exchange(cell_, unit_stride());
     if (const Teammate* self = teammate(); self != nullptr && self->index > 0) return;
     store_state(RecurrentParams::last_hidden, p_.state_stride[2], hidden_, hidden_stride(),
                 p_.hidden_size);
-    if constexpr (Kind == Cell::lstm) {
+    if (is_lstm()) {
       store_state(RecurrentParams::last_cell, p_.state_stride[3], cell_, unit_stride(), p_.units);
     }
   }
@@ -211,59 +134,16 @@ class RecurrentLayer {
   using Element = typename Format::Element;
   using Weight = typename Format::Weight;
   using State = typename Format::State;
-  static constexpr int gates = gate_count(Kind);
-  static constexpr bool has_two_stages = Format::has_options && Format::inlines_standard_gates;
-  /// Three peepholes, or one bias.
-  static constexpr int constants_per_unit = Kind == Cell::lstm ? 3 : 1;
+  static constexpr bool joins_inputs =
+      Format::inlines_standard_gates && Isa::geometry.hoisted_rows > 1;
 
-  template <class Phase, bool Standard>
-  struct CellStage {
-    static constexpr int gates = Phase::gates;
-    static constexpr bool has_gates = true;
-    const Params& p;
-    typename Format::template Sums<gates> format;
-    Units first;
-    Index hidden_stride, unit_stride, gates_stride;
-    RowOrder<Params> order;
-    Index time;
-
-    RUNNEL_INLINE Units units(Index row, Index unit) const {
-      const Index lane = unit * lanes<Isa>;
-      return {
-          first.from_input + row * gates_stride + lane * RecurrentLayer::gates,
-          first.constants + lane * constants_per_unit,
-          first.hidden + row * hidden_stride + lane,
-          first.next_hidden + row * hidden_stride + lane,
-          first.cell + row * unit_stride + lane,
-          first.second_input + row * unit_stride + lane,
-          order.is_active(time, row),
-          p.has_attention ? first.attention + order.source(row) * p.attention_stride[1] : nullptr};
-    }
-    RUNNEL_INLINE auto start(Index row, Index unit, int gate) const {
-      return format.start(unit, gate, Phase::start(units(row, unit), gate));
-    }
-    template <class Sum>
-    RUNNEL_INLINE void begin_finishing(Index row, Index unit, Sum* sums) const {
-      const Units here = units(row, unit);
-      RUNNEL_UNROLL
-      for (int gate = 0; gate < gates; ++gate) {
-        const Sum sum = format.finish(unit, gate, Phase::start(here, gate), sums[gate]);
-        sums[gate] = gate < Phase::sigmoids ? Format::early_sigmoid(sum) : sum;
-      }
-    }
-    template <class Sum>
-    RUNNEL_INLINE void end_finishing(Index row, Index unit, const Sum* sums) const {
-      Format::template run_gates<Phase, Standard>(p, units(row, unit), sums);
-    }
-    template <class Sum>
-    RUNNEL_INLINE void finish(Index row, Index unit, const Sum* sums) const {
-      Sum own[gates];
-      RUNNEL_UNROLL
-      for (int gate = 0; gate < gates; ++gate) own[gate] = sums[gate];
-      begin_finishing(row, unit, own);
-      end_finishing(row, unit, own);
-    }
-  };
+  RUNNEL_INLINE Cell kind() const { return First == Last ? Cell{First} : p_.equations.cell; }
+  RUNNEL_INLINE int gates() const { return gate_count(kind()); }
+  RUNNEL_INLINE bool is_lstm() const { return kind() == Cell::lstm; }
+  template <class Body>
+  RUNNEL_INLINE void with_cell(Body body) const {
+    with_constant<First, Last>(static_cast<int>(kind()), body);
+  }
 
   template <class T = float>
   RUNNEL_INLINE T* operand(int which) const {
@@ -281,13 +161,25 @@ class RecurrentLayer {
   RUNNEL_INLINE SparseForm form_of(int weights) const {
     return p_.forms[weights - RecurrentParams::input_weights];
   }
+  /// A stream's step has nothing to hoist. Where there are caches, each tile then takes its input's
+  /// products as it goes, so that all the weights are walked once, in either direction.
+  RUNNEL_INLINE bool is_lone_step() const {
+    return joins_inputs && p_.standard && p_.steps == 1 && p_.batch == 1 && p_.has_input_weights &&
+           !p_.is_ragged && p_.forms[0] == SparseForm::dense && p_.forms[1] == SparseForm::dense;
+  }
+  /// Direction alternates from step to step, and in the engine from one call to the next.
+  RUNNEL_INLINE bool goes_backwards(Index time) const {
+    const Index earlier =
+        runs_in_engine<Params> ? *operand<Byte>(RecurrentParams::runs) * p_.steps : 0;
+    return (earlier + time) % 2 == 1;
+  }
   RUNNEL_INLINE float* room() const {
     if constexpr (!has_own_sweep<Format>) return nullptr;
     return operand(RecurrentParams::workspace) + recurrent_workspace(p_, lanes<Isa>).size;
   }
   RUNNEL_INLINE Index unit_vectors() const { return divide_up(p_.units, lanes<Isa>); }
   RUNNEL_INLINE Index unit_stride() const { return unit_vectors() * lanes<Isa>; }
-  RUNNEL_INLINE Index gates_stride() const { return gates * unit_stride(); }
+  RUNNEL_INLINE Index gates_stride() const { return gates() * unit_stride(); }
   RUNNEL_INLINE Index hidden_stride() const {
     return divide_up(p_.hidden_size, lanes<Isa>) * lanes<Isa>;
   }
@@ -363,10 +255,30 @@ class RecurrentLayer {
     for_each_input(first_step, steps, [&](Index slot, const Element* input) {
       float* to = hoisted_ + slot * gates_stride();
       for (Index unit = 0, at = 0; unit < p_.units; unit += lanes<Isa>) {
-        for (int gate = 0; gate < gates; ++gate, at += lanes<Isa>)
+        for (int gate = 0; gate < gates(); ++gate, at += lanes<Isa>)
           store<Isa>(to + at, load<Isa>(input + gate * p_.units + unit) + load<Isa>(bias + at));
       }
     });
+  }
+
+  template <int Gates>
+  RUNNEL_INLINE auto input_stage(float* results, Index row_stride) const {
+    // Rescaling integers is worth a copy in each of the engine's tiles only where products are
+    // cheap.
+    constexpr bool is_apart = !is_fixed<Params> && sizeof(Element) == 1 && !has_byte_products<Isa>;
+    return StoreStage<Isa, Format, Gates, true, is_apart>{
+        sums_for<Gates>(RecurrentParams::input_weights), operand(RecurrentParams::bias), results,
+        row_stride};
+  }
+  RUNNEL_INLINE GateProduct<Format> input_product(const Element* first, Index row_stride,
+                                                  Index rows) const {
+    return {{first, row_stride, p_.input_stride[2]},
+            operand<Weight>(RecurrentParams::input_weights),
+            rows,
+            p_.input_size,
+            own_part(unit_vectors()),
+            form_of(RecurrentParams::input_weights),
+            room()};
   }
 
   /// One product if the block's rows are evenly spaced, else one along its longer side at a time.
@@ -394,45 +306,58 @@ class RecurrentLayer {
       runs = across_batch;
     }
     for (Index run = 0; run < runs.size; ++run) {
-      const StoreStage<Isa, Format, gates, true> stage = {
-          sums_for<gates>(RecurrentParams::input_weights), operand(RecurrentParams::bias),
-          hoisted_ + run * runs.stride[1], rows.stride[1]};
-      sweep<Isa, Format>(stage,
-                         {{input + run * runs.stride[0], rows.stride[0], p_.input_stride[2]},
-                          operand<Weight>(RecurrentParams::input_weights),
-                          p_.block_steps * p_.batch == 1 ? 1 : rows.size,
-                          p_.input_size,
-                          own_part(unit_vectors()),
-                          form_of(RecurrentParams::input_weights),
-                          room()},
-                         false);
+      with_cell([&](auto cell) RUNNEL_INLINE_LAMBDA {
+        cover(input_stage<gate_count(Cell{cell.value})>(hoisted_ + run * runs.stride[1],
+                                                        rows.stride[1]),
+              input_product(input + run * runs.stride[0], rows.stride[0],
+                            p_.block_steps * p_.batch == 1 ? 1 : rows.size),
+              false);
+      });
     }
   }
 
-  template <class Phase>
-  RUNNEL_INLINE void run_phase(const Units& first, Index time, Index rows, const Element* inputs,
-                               int weights) const {
-    specialise<has_two_stages ? 0 : 1, 1>(
-        p_, [](const auto& q) { return q.standard || !has_two_stages; },
-        [&](auto standard) RUNNEL_INLINE_LAMBDA {
-          const CellStage<Phase, standard.value == 1> stage = {p_,
-                                                               sums_for<Phase::gates>(weights),
-                                                               first,
-                                                               hidden_stride(),
-                                                               unit_stride(),
-                                                               gates_stride(),
-                                                               order(),
-                                                               time};
-          sweep<Isa, Format>(stage,
-                             {{inputs, hidden_stride(), 1},
-                              operand<Weight>(weights),
-                              rows,
-                              p_.hidden_size,
-                              own_part(unit_vectors()),
-                              form_of(weights),
-                              room()},
-                             time % 2 == 1);
-        });
+  /// A bundle's sizes are constants only where the sweep is inlined.
+  template <class Stage>
+  RUNNEL_INLINE static void cover(const Stage& stage, const GateProduct<Format>& product,
+                                  bool backwards) {
+    if constexpr (is_fixed<Params>) {
+      sweep<Isa, Format>(stage, product, backwards);
+    } else {
+      sweep_apart<Isa, Format>(stage, product, backwards);
+    }
+  }
+
+  template <class Phase, int Weights = RecurrentParams::recurrent_weights>
+  RUNNEL_INLINE void run_phase(const Units& first, Index time, Index rows,
+                               const Element* inputs) const {
+    const auto stage = [&](auto inlined) RUNNEL_INLINE_LAMBDA {
+      return CellStage<Isa, Format, Phase, inlined.value == 1, Params>{
+          p_,
+          sums_for<Phase::gates>(Weights),
+          first,
+          hidden_stride(),
+          unit_stride(),
+          gates_stride(),
+          order(),
+          time};
+    };
+    const GateProduct<Format> product = {
+        {inputs, hidden_stride(), 1}, operand<Weight>(Weights), rows,  p_.hidden_size,
+        own_part(unit_vectors()),     form_of(Weights),         room()};
+    if constexpr (Format::inlines_standard_gates) {
+      const auto take_inputs = [&]([[maybe_unused]] Index unit, auto count) RUNNEL_INLINE_LAMBDA {
+        if constexpr (joins_inputs && Weights == RecurrentParams::recurrent_weights) {
+          if (!is_lone_step()) return;
+          gate_tile<Isa, 1, count.value>(
+              input_stage<Phase::cell_gates>(hoisted_, 0),
+              input_product(operand<Element>(RecurrentParams::input), 0, 1), 0, unit);
+        }
+      };
+      if (p_.standard && rows == 1 && product.form == SparseForm::dense)
+        return sweep_row<Isa>(stage(Constant<1>{}), product, goes_backwards(time), take_inputs);
+    }
+    cover(stage(Constant < is_fixed<Params> && !Format::has_options > {}), product,
+          goes_backwards(time));
   }
 
   RUNNEL_OUT_OF_LINE void project(Index rows) const {
@@ -448,6 +373,7 @@ class RecurrentLayer {
         false);
   }
 
+  template <Cell Kind>
   RUNNEL_INLINE void run_cell(Index time, Index rows, const float* from_input,
                               const Element* hidden) const {
     const bool has_second_phase = Kind == Cell::gru || p_.has_projection;
@@ -457,18 +383,17 @@ class RecurrentLayer {
         cell_,      has_second_phase ? second_input_ : next_hidden_,
         true,       operand(RecurrentParams::attention) + time * p_.attention_stride[0]};
 
-    constexpr int weights = RecurrentParams::recurrent_weights;
     if constexpr (Kind == Cell::rnn) {
-      run_phase<RnnPhase<Isa>>(first, time, rows, hidden, weights);
+      run_phase<RnnPhase<Isa>>(first, time, rows, hidden);
     } else if constexpr (Kind == Cell::gru_linear_before_reset) {
-      run_phase<LinearBeforeResetPhase<Isa>>(first, time, rows, hidden, weights);
+      run_phase<LinearBeforeResetPhase<Isa>>(first, time, rows, hidden);
     } else if constexpr (Kind == Cell::gru) {
-      run_phase<GruGatesPhase<Isa>>(first, time, rows, hidden, weights);
+      run_phase<GruGatesPhase<Isa>>(first, time, rows, hidden);
       exchange(second_input_, unit_stride());
-      run_phase<GruCandidatePhase<Isa>>(first, time, rows, as_factors(second_input_),
-                                        RecurrentParams::second_weights);
+      run_phase<GruCandidatePhase<Isa>, RecurrentParams::second_weights>(first, time, rows,
+                                                                         as_factors(second_input_));
     } else {
-      run_phase<LstmPhase<Isa>>(first, time, rows, hidden, weights);
+      run_phase<LstmPhase<Isa>>(first, time, rows, hidden);
       if constexpr (Format::has_options) {
         if (p_.has_projection) {
           exchange(second_input_, unit_stride());
@@ -482,7 +407,10 @@ class RecurrentLayer {
   /// Runs the first `rows` rows. Returns the new hidden state's factors.
   RUNNEL_INLINE const Element* step(Index time, Index rows, const float* from_input,
                                     const Element* hidden) {
-    if (p_.is_ragged || order().is_active(time, 0)) run_cell(time, rows, from_input, hidden);
+    with_cell([&](auto cell) RUNNEL_INLINE_LAMBDA {
+      if (p_.is_ragged || order().is_active(time, 0))
+        run_cell<Cell{cell.value}>(time, rows, from_input, hidden);
+    });
     for (Index row = 0; p_.has_mask && row < p_.batch; ++row) {
       if (order().is_active(time, row)) continue;
       copy_floats<Isa>(next_hidden_ + row * hidden_stride(), hidden_ + row * hidden_stride(),
@@ -511,18 +439,24 @@ class RecurrentLayer {
   float* row_order_;
 };
 
-template <class Isa, class Format, Cell Kind, class Params>
+template <class Isa, class Format, int First, int Last, class Params>
 RUNNEL_OUT_OF_LINE void run_layer(const Params& p, Operands operands) {
-  RecurrentLayer<Isa, Format, Kind, Params>(p, operands).run();
+  RecurrentLayer<Isa, Format, First, Last, Params>(p, operands).run();
 }
 
-/// `Format` is FloatCells, NarrowCells or IntegerCells.
+/// `Format` is FloatCells, NarrowCells or IntegerCells. Cells share one copy of the driver, unless
+/// their gates are inlined into it.
 template <class Isa, class Format, class Params>
 RUNNEL_INLINE void run_recurrent(const Params& p, Operands operands) {
-  specialise<0, static_cast<int>(Cell::lstm)>(
-      p, [](const auto& q) { return q.equations.cell; },
-      [&](auto cell)
-          RUNNEL_INLINE_LAMBDA { run_layer<Isa, Format, Cell{cell.value}>(p, operands); });
+  constexpr int last = static_cast<int>(Cell::lstm);
+  if constexpr (is_fixed<Params> || Format::inlines_standard_gates) {
+    specialise<0, last>(
+        p, [](const auto& q) { return q.equations.cell; },
+        [&](auto cell)
+            RUNNEL_INLINE_LAMBDA { run_layer<Isa, Format, cell.value, cell.value>(p, operands); });
+  } else {
+    run_layer<Isa, Format, 0, last>(p, operands);
+  }
 }
 
 }  // namespace

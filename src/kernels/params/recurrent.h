@@ -59,6 +59,8 @@ struct RecurrentParams {
     input_scaling,
     recurrent_scaling,
     second_scaling,
+    /// No buffer: the engine points it at a byte that counts its runs.
+    runs,
     workspace,
     sequence,
     last_hidden,

@@ -1,0 +1,214 @@
+// Covers one product of a recurrent layer with tiles, each of which holds every gate of its units.
+#ifndef RUNNEL_KERNELS_GATE_SWEEP_H
+#define RUNNEL_KERNELS_GATE_SWEEP_H
+
+#include "cells.h"
+#include "sparse.h"
+#include "tile.h"
+
+namespace runnel::kernels {
+namespace {
+
+struct UnitRange {
+  Index first;
+  Index count;
+};
+
+/// Rows of `inputs` times weights packed as [unit vector][depth][gate][lane][group], or sparse.
+template <class Format>
+struct GateProduct {
+  ScalarRows<typename Format::Element> inputs;
+  const typename Format::Weight* weights;
+  Index rows;
+  Index depth;
+  UnitRange unit_vectors;
+  SparseForm form;
+  /// What follows the workspace, for a format that has asked for more.
+  float* room = nullptr;
+};
+
+/// Whether Format::sweep covers a product in its own way.
+template <class Format>
+constexpr bool has_own_sweep = false;
+
+/// Gates that have a loop of their own neither take registers from the products nor are copied into
+/// each shape of tile. Each pass is a short chain of operations, of which the core overlaps
+/// several.
+template <bool AreRows, class Stage, class Sum>
+RUNNEL_OUT_OF_LINE void finish_apart(const Stage& given, Index row, Index unit, Index count,
+                                     Sum* sums) {
+  const Stage stage = given;
+  stage.finish_in_passes([&](auto pass) RUNNEL_INLINE_LAMBDA {
+    for (Index i = 0; i < count; ++i)
+      pass(AreRows ? row + i : row, AreRows ? unit : unit + i, sums + i * Stage::gates);
+  });
+}
+
+template <class Isa, class Format>
+using SumOf = typename Multiplier<Isa, typename Format::Weight>::Sum;
+
+/// Stage::start(row, unit, gate) gives a sum's first value, and Stage::finish(row, unit, sums)
+/// takes the finished sums of one unit vector's gates, unless they go to `waiting`. A tile has one
+/// row or one unit vector.
+template <class Isa, int Rows, int UnitVectors, class Stage, class Format>
+RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& product, Index row,
+                             Index unit, [[maybe_unused]] SumOf<Isa, Format>* waiting = nullptr) {
+  using T = typename Format::Weight;
+  constexpr int gates = Stage::gates;
+  constexpr int group = Multiplier<Isa, T>::group;
+  constexpr Index panel_width = gates * lanes<Isa> * group;
+  typename Multiplier<Isa, T>::Sum sums[Rows][UnitVectors * gates];
+  for_each_sum<Rows, UnitVectors * gates>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
+    sums[r][v] = stage.start(row + r, unit + v / gates, v % gates);
+  });
+  auto inputs = product.inputs;
+  inputs.depth_stride *= group;
+  inputs.first += row * inputs.row_stride;
+  const Index depth = divide_up(product.depth, group);
+  const Index panel_size = depth * panel_width;
+  accumulate<Isa, T, gates>(sums, inputs,
+                            {product.weights + unit * panel_size, panel_width, panel_size}, depth);
+  for_each_sum<Rows, UnitVectors>([&](int r, int u) RUNNEL_INLINE_LAMBDA {
+    if constexpr (Stage::finishes_apart) {
+      RUNNEL_UNROLL
+      for (int gate = 0; gate < gates; ++gate)
+        waiting[(r + u) * gates + gate] = sums[r][u * gates + gate];
+    } else {
+      stage.finish(row + r, unit + u, &sums[r][u * gates]);
+    }
+  });
+}
+
+template <class Isa, class Format, class Stage>
+RUNNEL_OUT_OF_LINE void sweep_rows(const Stage& given, const GateProduct<Format> product,
+                                   bool backwards) {
+  // A copy, which no store of a result can be thought to change.
+  const Stage stage = given;
+  const UnitRange units = product.unit_vectors;
+  constexpr int height = lesser(6, Isa::geometry.tile_rows[Stage::gates]);
+  SumOf<Isa, Format> sums[Stage::finishes_apart ? height * Stage::gates : 1];
+  for (Index i = 0; i < units.count; ++i) {
+    const Index unit = units.first + (backwards ? units.count - 1 - i : i);
+    for (Index row = 0, count = 0; row < product.rows; row += count) {
+      // The last two tiles share their rows, since a very short tile runs at a fraction of the
+      // rate.
+      const Index left = product.rows - row;
+      count = left <= height ? left : left < 2 * height ? (left + 1) / 2 : height;
+      with_constant<1, height>(static_cast<int>(count), [&](auto rows) RUNNEL_INLINE_LAMBDA {
+        gate_tile<Isa, rows.value, 1>(stage, product, row, unit, sums);
+      });
+      if constexpr (Stage::finishes_apart) finish_apart<true>(given, row, unit, count, sums);
+    }
+  }
+}
+
+struct Nothing {
+  template <class Count>
+  RUNNEL_INLINE void operator()(Index /*unit*/, Count /*count*/) const {}
+};
+
+/// For one dense row. before(unit, Constant<count>) comes just before the tile of those units.
+template <class Isa, class Format, class Stage, class Before = Nothing>
+RUNNEL_INLINE void sweep_row(const Stage& stage, const GateProduct<Format>& product, bool backwards,
+                             Before before = {}) {
+  const UnitRange units = product.unit_vectors;
+  // One row has few sums, so a tile takes several unit vectors. But one can be enough to take
+  // weights as fast as they come from beyond the first cache, and those come sooner in one stream.
+  constexpr int most = lesser<int>(4, divide_up(Isa::geometry.sums_in_flight, Stage::gates));
+  constexpr Index depth_bytes = Stage::gates * lanes<Isa> * sizeof(typename Format::Weight);
+  constexpr Index far_bytes_in_flight = 256, near_bytes = 96 << 10;
+  constexpr bool one_is_enough =
+      depth_bytes * Multiplier<Isa, typename Format::Weight>::group >= far_bytes_in_flight;
+  const int width =
+      one_is_enough && units.count * product.depth * depth_bytes > near_bytes ? 1 : most;
+  const auto for_each_part = [&](UnitRange whole, Index size, auto body) RUNNEL_INLINE_LAMBDA {
+    for (Index done = 0; done < whole.count; done += size) {
+      const Index count = lesser(size, whole.count - done);
+      body(UnitRange{whole.first + (backwards ? whole.count - done - count : done), count});
+    }
+  };
+  // A multiple of every width.
+  constexpr int most_waiting = 12;
+  SumOf<Isa, Format> sums[Stage::finishes_apart ? most_waiting * Stage::gates : 1];
+  const auto run_tiles = [&](UnitRange part) RUNNEL_INLINE_LAMBDA {
+    for_each_part(part, width, [&](UnitRange tile) RUNNEL_INLINE_LAMBDA {
+      with_constant<1, most>(static_cast<int>(tile.count), [&](auto vectors) RUNNEL_INLINE_LAMBDA {
+        before(tile.first, vectors);
+        gate_tile<Isa, 1, vectors.value>(
+            stage, product, 0, tile.first,
+            Stage::finishes_apart ? sums + (tile.first - part.first) * Stage::gates : sums);
+      });
+    });
+  };
+  if constexpr (Stage::finishes_apart) {
+    for_each_part(units, most_waiting, [&](UnitRange part) RUNNEL_INLINE_LAMBDA {
+      run_tiles(part);
+      finish_apart<false>(stage, 0, part.first, part.count, sums);
+    });
+  } else {
+    run_tiles(units);
+  }
+}
+
+/// Covers a product with tiles. Going `backwards` on every other step starts with the weights that
+/// were read last, which a cache that is a little too small still holds.
+template <class Isa, class Format, class Stage>
+RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<Format>& product, bool backwards) {
+  if constexpr (has_own_sweep<Format>) return Format::sweep(stage, product);
+  using Element = typename Format::Element;
+  // Narrow weights are never sparse.
+  if constexpr (sizeof(typename Format::Weight) == sizeof(Element)) {
+    if (__builtin_expect(product.form != SparseForm::dense, 0)) {
+      return sparse_sweep<Isa, Element>(
+          stage, SparseProduct<Element>{product.inputs.first, product.inputs.row_stride,
+                                        product.rows, product.weights, product.form,
+                                        product.unit_vectors.first, product.unit_vectors.count});
+    }
+  }
+  if (product.rows != 1) return sweep_rows<Isa>(stage, product, backwards);
+  sweep_row<Isa>(stage, product, backwards);
+}
+
+template <class Isa, class Format, class Stage>
+RUNNEL_OUT_OF_LINE void sweep_apart(const Stage& stage, const GateProduct<Format>& product,
+                                    bool backwards) {
+  sweep<Isa, Format>(stage, product, backwards);
+}
+
+/// Stores the input's products, with the bias.
+template <class Isa, class Format, int Gates, bool HasBias, bool Apart = false>
+struct StoreStage {
+  static constexpr int gates = Gates;
+  static constexpr bool finishes_apart = Apart;
+  typename Format::template Sums<Gates> format;
+  const float* bias;
+  float* results;
+  Index row_stride;
+
+  RUNNEL_INLINE const float* addend(Index unit, int gate) const {
+    alignas(64) static constexpr float zeros[lanes<Isa>] = {};
+    return HasBias ? bias + (unit * Gates + gate) * lanes<Isa> : zeros;
+  }
+  RUNNEL_INLINE auto start(Index /*row*/, Index unit, int gate) const {
+    return format.start(unit, gate, addend(unit, gate));
+  }
+  template <class Sum>
+  RUNNEL_INLINE void finish(Index row, Index unit, const Sum* sums) const {
+    float* to = results + row * row_stride + unit * Gates * lanes<Isa>;
+    RUNNEL_UNROLL
+    for (int gate = 0; gate < Gates; ++gate) {
+      store_as<Isa>(to + gate * lanes<Isa>,
+                    format.finish(unit, gate, addend(unit, gate), sums[gate]));
+    }
+  }
+  template <class ForEach>
+  RUNNEL_INLINE void finish_in_passes(ForEach for_each) const {
+    for_each([&](Index row, Index unit, const auto* sums)
+                 RUNNEL_INLINE_LAMBDA { finish(row, unit, sums); });
+  }
+};
+
+}  // namespace
+}  // namespace runnel::kernels
+
+#endif
