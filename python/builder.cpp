@@ -23,7 +23,9 @@ struct PythonLayer {
   std::string name;
 };
 
-std::string to_name(nb::handle name) { return name.is_none() ? "" : expect<std::string>(name, "a name"); }
+std::string to_name(nb::handle name) {
+  return name.is_none() ? "" : expect<std::string>(name, "a name");
+}
 
 /// One item, or each of a list or tuple.
 nb::list as_list(nb::handle value) {
@@ -34,8 +36,17 @@ nb::list as_list(nb::handle value) {
 /// None is an open length.
 Shape to_shape(nb::handle sizes) {
   Shape shape;
-  for (const nb::handle size : as_list(sizes)) shape.push_back(size.is_none() ? -1 : expect<int64_t>(size, "a length or None"));
+  for (const nb::handle size : as_list(sizes))
+    shape.push_back(size.is_none() ? -1 : expect<int64_t>(size, "a length or None"));
   return shape;
+}
+
+layers::Csr to_csr(nb::handle given) {
+  // Any of SciPy's formats. This way round it adds up repeated elements, and in a copy.
+  const nb::object matrix =
+      nb::hasattr(given, "tocoo") ? given.attr("tocoo")().attr("tocsr")() : nb::borrow(given);
+  const auto part = [&](const char* name) { return Tensor(borrow_array(matrix.attr(name)).view); };
+  return {to_shape(matrix.attr("shape")), part("indptr"), part("indices"), part("data")};
 }
 
 builder::Setting to_setting(std::string_view name, nb::handle value) {
@@ -45,10 +56,13 @@ builder::Setting to_setting(std::string_view name, nb::handle value) {
     const Shape shape = to_shape(value);
     return Tensor::of({std::ssize(shape)}, shape);
   }
+  if (nb::hasattr(value, "tocoo") || nb::hasattr(value, "indptr")) return to_csr(value);
   const nb::list items = as_list(value);
   if (items.size() == 0 || !nb::isinstance<PythonLayer>(items[0])) {
     // A PyTorch parameter gives up its elements only when it is detached.
-    return Tensor(borrow_array(nb::hasattr(value, "detach") ? value.attr("detach")() : nb::borrow(value)).view);
+    return Tensor(
+        borrow_array(nb::hasattr(value, "detach") ? value.attr("detach")() : nb::borrow(value))
+            .view);
   }
   std::vector<layers::Any> parts;
   for (const nb::handle item : items) {
@@ -58,7 +72,8 @@ builder::Setting to_setting(std::string_view name, nb::handle value) {
   return parts;
 }
 
-void make_layer(PythonLayer* self, const std::string& kind, nb::handle name, const nb::kwargs& settings) {
+void make_layer(PythonLayer* self, const std::string& kind, nb::handle name,
+                const nb::kwargs& settings) {
   layers::Any layer = builder::layer_of_kind(kind);
   for (const auto& [key, value] : settings) {
     if (value.is_none()) continue;
@@ -75,7 +90,8 @@ void make_layer(PythonLayer* self, const std::string& kind, nb::handle name, con
 }
 
 const Symbol& to_symbol(nb::handle value) {
-  if (!nb::isinstance<Symbol>(value)) fail("expected the output of a builder's input or layer, not {}", class_name(value));
+  if (!nb::isinstance<Symbol>(value))
+    fail("expected the output of a builder's input or layer, not {}", class_name(value));
   return nb::cast<const Symbol&>(value);
 }
 
@@ -97,25 +113,31 @@ std::string name_in(nb::handle builder, nb::handle symbol) {
 nb::object latest_of(nb::handle self) {
   const auto& builder = nb::cast<const Builder&>(self);
   nb::list symbols;
-  for (const std::string& name : builder.latest()) symbols.append(Symbol{nb::borrow(self), builder.info(name)});
+  for (const std::string& name : builder.latest())
+    symbols.append(Symbol{nb::borrow(self), builder.info(name)});
   return symbols.size() == 1 ? nb::object(symbols[0]) : nb::tuple(symbols);
 }
 
-nb::object add_input(nb::handle self, nb::handle name, nb::handle shape, nb::handle batch_size, nb::handle dtype) {
+nb::object add_input(nb::handle self, nb::handle name, nb::handle shape, nb::handle batch_size,
+                     nb::handle dtype) {
   Shape whole = to_shape(shape);
   whole.insert(whole.begin(), to_shape(nb::make_tuple(batch_size))[0]);
   nb::cast<Builder&>(self).input(to_name(name), whole, to_data_type(dtype));
   return latest_of(self);
 }
 
-nb::object add_layer(nb::handle self, nb::handle layer, nb::handle inputs, nb::handle lengths, nb::handle attention, nb::handle initial_state) {
-  if (!nb::isinstance<PythonLayer>(layer)) fail("expected a layer, not {}", nb::repr(layer).c_str());
+nb::object add_layer(nb::handle self, nb::handle layer, nb::handle inputs, nb::handle lengths,
+                     nb::handle attention, nb::handle initial_state) {
+  if (!nb::isinstance<PythonLayer>(layer))
+    fail("expected a layer, not {}", nb::repr(layer).c_str());
   const auto& [spec, name] = nb::cast<const PythonLayer&>(layer);
-  nb::cast<Builder&>(self).add(spec, {name, names_in(self, inputs), name_in(self, lengths), name_in(self, attention), names_in(self, initial_state)});
+  nb::cast<Builder&>(self).add(spec, {name, names_in(self, inputs), name_in(self, lengths),
+                                      name_in(self, attention), names_in(self, initial_state)});
   return latest_of(self);
 }
 
-nb::object apply(nb::handle layer, nb::handle inputs, nb::handle lengths, nb::handle attention, nb::handle initial_state) {
+nb::object apply(nb::handle layer, nb::handle inputs, nb::handle lengths, nb::handle attention,
+                 nb::handle initial_state) {
   const nb::list symbols = as_list(inputs);
   if (symbols.size() == 0) fail("a layer needs an input");
   return add_layer(to_symbol(symbols[0]).builder, layer, inputs, lengths, attention, initial_state);
@@ -133,25 +155,43 @@ void bind_builder(nb::module_& module) {
       .def_prop_ro("dtype", from_info("dtype"))
       .def_prop_ro("shape", from_info("shape"))
       .def("__repr__", [](const Symbol& self) {
-        return to_text(fmt::format("<Symbol {}: {} {}>", self.info.name, name_of(self.info.type), to_string(self.info.shape)));
+        return to_text(fmt::format("<Symbol {}: {} {}>", self.info.name, name_of(self.info.type),
+                                   to_string(self.info.shape)));
       });
 
   nb::class_<PythonLayer>(module, "BaseLayer", "What the classes of runnel.layers derive from.")
       .def("__init__", make_layer, nb::arg("kind"), nb::arg("name").none(), nb::arg("settings"))
-      .def("__call__", apply, nb::arg("inputs").none(), nb::kw_only(), optional("lengths"), optional("attention"), optional("initial_state"),
+      .def("__call__", apply, nb::arg("inputs").none(), nb::kw_only(), optional("lengths"),
+           optional("attention"), optional("initial_state"),
            "Adds the layer to the builder of its inputs, and returns its output.");
 
   nb::class_<Builder>(module, "Builder", "Makes a model layer by layer.")
-      .def("__init__", [](Builder* self, nb::handle layout) { new (self) Builder(layout_named(to_name(layout))); }, nb::arg("layout") = "keras")
-      .def("input", add_input, nb::arg("name").none(), nb::arg("shape").none(), nb::kw_only(), nb::arg("batch_size").none() = 1, nb::arg("dtype") = "float32",
+      .def(
+          "__init__",
+          [](Builder* self, nb::handle layout) {
+            new (self) Builder(layout_named(to_name(layout)));
+          },
+          nb::arg("layout") = "keras")
+      .def("input", add_input, nb::arg("name").none(), nb::arg("shape").none(), nb::kw_only(),
+           nb::arg("batch_size").none() = 1, nb::arg("dtype") = "float32",
            "The shape is without the batch. None leaves a length open.")
-      .def("add", add_layer, nb::arg("layer").none(), optional("inputs"), nb::kw_only(), optional("lengths"), optional("attention"), optional("initial_state"),
+      .def("add", add_layer, nb::arg("layer").none(), optional("inputs"), nb::kw_only(),
+           optional("lengths"), optional("attention"), optional("initial_state"),
            "Adds a layer, by default after the latest one.")
-      .def("output", [](nb::handle self, nb::handle symbol, nb::handle name) { nb::cast<Builder&>(self).output(name_in(self, symbol), to_name(name)); },
-           nb::arg("symbol"), optional("name"), "Makes it an output. A model with none gives those of its latest layer.")
+      .def(
+          "output",
+          [](nb::handle self, nb::handle symbol, nb::handle name) {
+            nb::cast<Builder&>(self).output(name_in(self, symbol), to_name(name));
+          },
+          nb::arg("symbol"), optional("name"),
+          "Makes it an output. A model with none gives those of its latest layer.")
       // This keeps the GIL, which is what stops another thread from adding a layer meanwhile.
-      .def("build", [](const Builder& self, const nb::kwargs& options) { return to_python(self.build(to_options(options))); },
-           "A model, with the options of runnel.load.");
+      .def(
+          "build",
+          [](const Builder& self, const nb::kwargs& options) {
+            return to_python(self.build(to_options(options)));
+          },
+          "A model, with the options of runnel.load.");
 }
 
 }  // namespace runnel::python

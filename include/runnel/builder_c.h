@@ -11,12 +11,20 @@ extern "C" {
 typedef struct runnel_builder runnel_builder;
 typedef struct runnel_layer_spec runnel_layer_spec;
 
-/* The value is the first of text, tensor, sizes and layers that is not NULL, or else the number:
+/* A matrix in compressed sparse rows, as runnel::layers::Csr. */
+typedef struct runnel_csr {
+  int64_t shape[2];
+  const runnel_tensor *row_starts, *columns, *values;
+} runnel_csr;
+
+/* The value is the first of text, tensor, csr, sizes and layers that is not NULL, or else the
+ * number:
  *   {"activation", .text = "relu"}, {"kernel", .tensor = &kernel}, {"strides", .number = 2} */
 typedef struct runnel_setting {
   const char* name;
   const char* text;
   const runnel_tensor* tensor;
+  const runnel_csr* csr;
   const int64_t* sizes;
   const runnel_layer_spec* layers;
   /* Of the sizes or the layers. */
@@ -61,8 +69,10 @@ runnel_status runnel_builder_build(const runnel_builder* builder, const runnel_o
 /* Accepts NULL. */
 void runnel_builder_destroy(runnel_builder* builder);
 
-/* The whole model as an ONNX file. `size` gets the count of bytes. Pass a NULL `buffer` to learn it. */
-runnel_status runnel_model_onnx(const runnel_model* model, void* buffer, size_t capacity, size_t* size);
+/* The whole model as an ONNX file. `size` gets the count of bytes. Pass a NULL `buffer` to learn
+ * it. */
+runnel_status runnel_model_onnx(const runnel_model* model, void* buffer, size_t capacity,
+                                size_t* size);
 runnel_status runnel_model_save(const runnel_model* model, const char* path);
 
 /* Dense row-major elements, valid during one call. Only an output's may be written. */
@@ -104,9 +114,9 @@ typedef struct runnel_function {
 runnel_status runnel_options_set_function(runnel_options* options, const char* name,
                                           const runnel_function* function);
 /* Anything but 0 from the callback stops the run, with RUNNEL_STOPPED. NULL removes it. */
-runnel_status runnel_options_set_after_layer(runnel_options* options,
-                                             int (*callback)(const char* name, const runnel_tensor* output, void* context),
-                                             void* context);
+runnel_status runnel_options_set_after_layer(
+    runnel_options* options,
+    int (*callback)(const char* name, const runnel_tensor* output, void* context), void* context);
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,6 @@
 // The layers that a Builder takes. Weights are laid out as its Layout says: see docs/builder.md.
-// A default Tensor is one that is left out. A list with a size for each spatial axis may be a single
-// size for all of them.
+// A default Tensor is one that is left out. A list with a size for each spatial axis may be a
+// single size for all of them.
 #pragma once
 
 #include <optional>
@@ -31,9 +31,18 @@ struct Padding {
   Shape sizes{};
 };
 
+/// A matrix in compressed sparse rows: row r has the values from row_starts[r] up to
+/// row_starts[r + 1], each in its column. Those two are integers. No element may be given twice.
+struct Csr {
+  Shape shape{};
+  Tensor row_starts{}, columns{}, values{};
+};
+using Matrix = std::variant<Tensor, Csr>;
+
 /// Along the last axis, in float32 or exactly in int32.
 struct Dense {
-  Tensor kernel{}, bias{};
+  Matrix kernel{};
+  Tensor bias{};
   Activation activation{};
 };
 
@@ -111,9 +120,11 @@ struct Recurrent {
   enum class Cell { simple, gru, lstm };
   Cell cell = Cell::simple;
   /// With no `kernel`, the input is each gate's product already.
-  Tensor kernel{}, recurrent_kernel{}, bias{}, recurrent_bias{};
+  Matrix kernel{}, recurrent_kernel{};
+  Tensor bias{}, recurrent_bias{};
   /// LSTM. Peepholes are [3, units], for the input, forget and output gates.
-  Tensor projection{}, peepholes{};
+  Matrix projection{};
+  Tensor peepholes{};
   /// Of the candidate, and of an LSTM's cell state.
   Activation activation{"tanh"};
   /// Of the gates.

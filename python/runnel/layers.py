@@ -7,7 +7,7 @@ the builder's layout. Sizes are one number for every spatial axis, or one for ea
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -19,6 +19,22 @@ if TYPE_CHECKING:
 Sizes: TypeAlias = int | Sequence[int]
 Margins: TypeAlias = Sizes | Sequence[tuple[int, int]]
 Padding: TypeAlias = Literal["valid", "same", "causal"] | Margins
+
+
+class Csr(NamedTuple):
+    """A matrix in compressed sparse rows, with the parts that SciPy's has."""
+
+    data: ArrayLike
+    indices: ArrayLike
+    indptr: ArrayLike
+    shape: tuple[int, int]
+
+
+class _SciPySparse(Protocol):
+    def tocoo(self) -> Any: ...
+
+
+Matrix: TypeAlias = ArrayLike | Csr | _SciPySparse
 
 
 class Sequential(Builder):
@@ -96,7 +112,7 @@ class Dense(_Layer):
 
     def __init__(
         self,
-        kernel: ArrayLike,
+        kernel: Matrix,
         bias: ArrayLike | None = None,
         *,
         activation: str | Activation | None = None,
@@ -277,11 +293,11 @@ class Recurrent(_Layer):
 
     def __init__(
         self,
-        kernel: ArrayLike | None,
-        recurrent_kernel: ArrayLike,
+        kernel: Matrix | None,
+        recurrent_kernel: Matrix,
         bias: ArrayLike | None = None,
         recurrent_bias: ArrayLike | None = None,
-        projection: ArrayLike | None = None,
+        projection: Matrix | None = None,
         **options: Unpack[_CellOptions],
     ) -> None:
         super().__init__(

@@ -23,7 +23,7 @@ View add_port(Plan& plan, std::vector<Port>& ports, const NamedValue& named) {
 
 std::shared_ptr<Plan> make_plan(Graph& graph, const std::map<std::string, std::string>& state,
                                 const Target& target, WeightCache& weights) {
-  if (target.geometry.dot_bytes > 0) use_window_kernels(graph);
+  if (target.geometry.dot_bytes > 0) use_window_kernels(graph, target.geometry);
   auto plan = std::make_shared<Plan>();
   plan->target = &target;
   Lowering lowering(*plan, &weights);

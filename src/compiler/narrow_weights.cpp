@@ -2,6 +2,7 @@
 #include "compiler/rewrite.h"
 #include "ops/core/narrow.h"
 #include "ops/core/product.h"
+#include "ops/sparse/choice.h"
 
 namespace runnel {
 namespace {
@@ -11,7 +12,8 @@ constexpr int64_t least_narrowed_weights = 1024;
 
 bool is_worth_narrowing(Value weights) {
   return weights && weights.type() == DataType::float32 && weights.is_constant() &&
-         weights.size() >= least_narrowed_weights && weights.made_by<ops::Broadcast>() == nullptr;
+         weights.size() >= least_narrowed_weights && weights.made_by<ops::Broadcast>() == nullptr &&
+         !ops::is_mostly_zero(weights);
 }
 
 Values narrowed(Node& node, DataType type) {

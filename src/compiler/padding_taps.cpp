@@ -35,12 +35,13 @@ Range unpadded_range(Value x, int axis, double zero) {
   return {0, x.dim(axis)};
 }
 
-/// The taps that meet data, if `axis` of x runs through the windows of an unfold.
+/// The taps that meet data, if `axis` of x is padded, or runs through the windows of an unfold.
 std::optional<Range> live_taps(Value x, int axis) {
   const auto* quantised = x.made_by<ops::Dequantise>();
   const double zero = quantised != nullptr ? quantised->quantisation.zero_point : 0;
   if (quantised != nullptr) x = x.input();
   for (int depth = 0; depth <= 2 * max_rank; ++depth, x = x.input()) {
+    if (x.made_by<ops::Concat>() != nullptr) return unpadded_range(x, axis, zero);
     const auto* unfold = x.made_by<ops::Unfold>();
     if (unfold != nullptr && axis == x.rank() - 1) {
       const auto [size, hop, dilation] = unfold->window;

@@ -41,6 +41,17 @@ void keep_vectors(ProductCall& call, const Step& step, const kernels::Geometry& 
   p.panel_vectors = count;
 }
 
+void keep_sparse_vectors(ProductCall& call, const Step& step, const kernels::Geometry& geometry,
+                         int64_t first, int64_t count) {
+  ProductParams& p = call.params();
+  (step.kernel == Kernel::sparse_product
+       ? static_cast<kernels::SparseProductParams&>(p).first_panel
+       : static_cast<kernels::SparseIntegerProductParams&>(p).first_panel) = first;
+  if (first + count >= p.panels.size) return;
+  p.panels.size = first + count;
+  p.last_columns = geometry.lanes;
+}
+
 std::vector<BatchedOperand> batched_operands(const Step& step, RecurrentParams& p) {
   const bool is_integer = step.kernel == Kernel::integer_recurrent;
   const ptrdiff_t element = is_integer ? 1 : sizeof(float);

@@ -53,12 +53,20 @@ using ProductLoop = kernels::Loop<kernels::ProductParams::operand_count>;
 
 /// The bytes in which a product's strides count.
 inline ptrdiff_t stride_unit(const Step& step) {
-  return step.kernel == Kernel::product ? sizeof(float) : 1;
+  return step.kernel == Kernel::product || step.kernel == Kernel::sparse_product ? sizeof(float)
+                                                                                 : 1;
 }
 
 /// Keeps only vectors [first, first + count) of the outer form's columns, within one panel.
 void keep_vectors(ProductCall& call, const Step& step, const kernels::Geometry& geometry,
                   int64_t first, int count);
+
+inline bool is_sparse_product(const Step& step) {
+  return step.kernel == Kernel::sparse_product || step.kernel == Kernel::sparse_integer_product;
+}
+/// The same for a sparse product, whose weights cannot be entered part of the way through.
+void keep_sparse_vectors(ProductCall& call, const Step& step, const kernels::Geometry& geometry,
+                         int64_t first, int64_t count);
 
 /// A recurrent layer's operand that has a row for each row of the batch.
 struct BatchedOperand {

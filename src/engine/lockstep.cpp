@@ -131,22 +131,26 @@ ptrdiff_t Lockstep::seat_stride(const Step& step, int operand) const {
 void Lockstep::merge_product(const Step& step, Stage& stage) const {
   const kernels::Geometry& geometry = plan_.target->geometry;
   const auto& whole = params_of<ProductParams>(step);
+  const auto new_call = [&]() -> ProductCall& {
+    ProductCall& call = stage.products.emplace_back(plan_, step, seats_[0].call(stage.first));
+    ProductParams& p = call.params();
+    if (p.rows.size > 1) {
+      if (p.lines.size > 1) p.batch.loop[p.batch.rank++] = p.lines;
+      (is_sparse_product(step) ? p.batch.loop[p.batch.rank++] : p.lines) = p.rows;
+    }
+    for (int i = 0; i < ProductParams::operand_count; ++i)
+      p.rows.stride[i] = seat_stride(step, i) / stride_unit(step);
+    return call;
+  };
+  if (is_sparse_product(step)) return static_cast<void>(new_call());
   for (int64_t panel = 0; panel < whole.panels.size; ++panel) {
     const int64_t vectors = panel + 1 < whole.panels.size
                                 ? whole.panel_vectors
                                 : divide_up(whole.last_columns, geometry.lanes);
     const int64_t width = divide_up(vectors, divide_up(vectors, geometry.panel_vectors));
     for (int64_t first = 0; first < vectors; first += width) {
-      ProductCall& call = stage.products.emplace_back(plan_, step, seats_[0].call(stage.first));
-      keep_vectors(call, step, geometry, panel * whole.panel_vectors + first,
+      keep_vectors(new_call(), step, geometry, panel * whole.panel_vectors + first,
                    static_cast<int>(std::min(width, vectors - first)));
-      ProductParams& p = call.params();
-      if (p.rows.size > 1) {
-        if (p.lines.size > 1) p.batch.loop[p.batch.rank++] = p.lines;
-        p.lines = p.rows;
-      }
-      for (int i = 0; i < ProductParams::operand_count; ++i)
-        p.rows.stride[i] = seat_stride(step, i) / stride_unit(step);
     }
   }
 }

@@ -118,7 +118,8 @@ class Shares {
     const bool is_inner = p.form == ProductForm::inner;
     const bool is_ragged = (is_inner ? p.depth[0].size : p.last_columns) % lanes != 0;
     for (int i = 0; i < ProductParams::output; ++i) {
-      const bool reads_bytes = i == ProductParams::a && step_.kernel == Kernel::integer_product;
+      const bool reads_bytes = i == ProductParams::a && (step_.kernel == Kernel::integer_product ||
+                                                         is_sparse_product(step_));
       if (reads_bytes ? step_.operands[i].reads_ahead
                       : is_ragged && (is_inner || !p.shared_by_lanes[i])) {
         separate(i, ProductParams::output, plan_.target->vector_bytes());
@@ -134,9 +135,12 @@ class Shares {
     const auto others = outer_loops(loops);
     const auto best = std::ranges::min_element(
         others, {}, [&](const ProductLoop* loop) { return longest_part(loop->size, count); });
-    if (longest_part(vectors, count) <= unwanted * longest_part((*best)->size, count) &&
-        vectors > 1) {
-      divide_columns(vectors, static_cast<int>(std::min<int64_t>(count, vectors)));
+    const bool is_sparse = is_sparse_product(step_);
+    const int64_t pieces = divide_up(vectors, is_sparse ? kernels::max_chunk_vectors : 1);
+    if (longest_part(pieces, count) <= unwanted * longest_part((*best)->size, count) &&
+        pieces > 1) {
+      count = static_cast<int>(std::min<int64_t>(count, pieces));
+      is_sparse ? divide_chunks(pieces, count) : divide_columns(pieces, count);
     } else {
       divide_loop(best - others.begin(), static_cast<int>(std::min<int64_t>(count, (*best)->size)));
     }
@@ -185,6 +189,16 @@ class Shares {
         left = {left.first + taken, left.count - taken};
         calls.push_back(call.call());
       }
+    }
+  }
+
+  void divide_chunks(int64_t chunks, int count) {
+    for (int share = 0; share < count; ++share) {
+      ProductCall& call = products_.emplace_back(new_call<ProductParams>());
+      const Range range = part(chunks, share, count);
+      keep_sparse_vectors(call, step_, geometry(), range.first * kernels::max_chunk_vectors,
+                          range.count * kernels::max_chunk_vectors);
+      shares_.push_back({call.call()});
     }
   }
 

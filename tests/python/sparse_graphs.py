@@ -1,19 +1,8 @@
-"""Pruned weights, and models that hold them sparse."""
+"""Models that hold their weights sparse."""
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-
-
-def pruned(*shape, density=0.1, block=(1, 1), dtype=np.float32, seed=0):
-    """Random weights that are kept in blocks over the last two axes."""
-    rng = np.random.default_rng([seed, *shape])
-    grid = (*shape[:-2], *(-(-size // each) for size, each in zip(shape[-2:], block, strict=True)))
-    kept = np.kron(rng.random(grid) < density, np.ones(block, bool))[..., : shape[-2], : shape[-1]]
-    if np.issubdtype(dtype, np.integer):
-        limits = np.iinfo(dtype)
-        return rng.integers(limits.min, limits.max, shape, dtype, endpoint=True) * kept
-    return (rng.standard_normal(shape) * 0.3 * kept).astype(dtype)
 
 
 def listed(name, values, indices, shape):

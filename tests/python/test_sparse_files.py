@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 import runnel
+from bench.pruning import pruned
 from onnx_graphs import (
     assert_same,
     floats,
@@ -18,7 +19,7 @@ from onnx_graphs import (
     single,
 )
 from quantising import snr_db
-from sparse_graphs import given_sparse, listed, pruned, sparse_tensor
+from sparse_graphs import given_sparse, listed, sparse_tensor
 
 
 @pytest.mark.parametrize("coordinates", [False, True])

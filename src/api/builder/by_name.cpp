@@ -72,13 +72,18 @@ const T& as(const Setting& value, std::string_view expected) {
 }
 
 void read(const Setting& value, Tensor& field) { field = as<Tensor>(value, "an array"); }
+void read(const Setting& value, Matrix& field) {
+  const auto* sparse = std::get_if<Csr>(&value);
+  field = sparse != nullptr ? Matrix(*sparse) : as<Tensor>(value, "an array");
+}
 void read(const Setting& value, std::string& field) { field = as<std::string>(value, "text"); }
 
 void read(const Setting& value, Shape& field) {
   const Tensor numbers = as<Tensor>(value, "integers").cast(DataType::float64);
   field.clear();
   for (const double number : numbers.values<double>()) {
-    if (number != std::trunc(number) || std::abs(number) > INT32_MAX) fail("expected an integer of 32 bits, not {}", number);
+    if (number != std::trunc(number) || std::abs(number) > INT32_MAX)
+      fail("expected an integer of 32 bits, not {}", number);
     field.push_back(static_cast<int64_t>(number));
   }
 }
@@ -135,7 +140,8 @@ void read(const Setting& value, Activation& field) {
 
 void read(const Setting& value, std::vector<Recurrent>& field) {
   const auto* given = std::get_if<std::vector<Any>>(&value);
-  const auto* stack = given != nullptr && given->size() == 1 ? std::get_if<Stack>(given->data()) : nullptr;
+  const auto* stack =
+      given != nullptr && given->size() == 1 ? std::get_if<Stack>(given->data()) : nullptr;
   field = stack != nullptr ? stack->layers : parts_of<Recurrent>(value, "recurrent layers");
 }
 
@@ -151,13 +157,17 @@ class Setter {
 
 // A field has the same name in every language.
 #define FIELD(name) field(#name, layer.name)
-  void operator()(Activation& layer) { FIELD(function).FIELD(slope).FIELD(max_value).FIELD(threshold); }
+  void operator()(Activation& layer) {
+    FIELD(function).FIELD(slope).FIELD(max_value).FIELD(threshold);
+  }
   void operator()(Dense& layer) { FIELD(kernel).FIELD(bias).FIELD(activation); }
   void operator()(Conv& layer) {
     FIELD(kernel).FIELD(bias).FIELD(strides).FIELD(dilations).FIELD(padding);
     FIELD(output_padding).FIELD(groups).FIELD(activation);
   }
-  void operator()(BatchNorm& layer) { FIELD(gamma).FIELD(beta).FIELD(mean).FIELD(variance).FIELD(epsilon); }
+  void operator()(BatchNorm& layer) {
+    FIELD(gamma).FIELD(beta).FIELD(mean).FIELD(variance).FIELD(epsilon);
+  }
   void operator()(ZeroPadding& layer) { FIELD(padding); }
   void operator()(Cropping& layer) { FIELD(cropping); }
   void operator()(UpSampling& layer) { FIELD(size); }
@@ -177,7 +187,9 @@ class Setter {
   }
   void operator()(Stack& layer) { FIELD(layers); }
   void operator()(Bidirectional& layer) { FIELD(forward).FIELD(backward).FIELD(merge); }
-  void operator()(Lambda& layer) { FIELD(function).FIELD(output_shape).FIELD(output_type).FIELD(per_frame); }
+  void operator()(Lambda& layer) {
+    FIELD(function).FIELD(output_shape).FIELD(output_type).FIELD(per_frame);
+  }
 #undef FIELD
 
   std::vector<std::string_view> names;
@@ -214,7 +226,8 @@ std::string_view kind_of(const Any& layer) {
 
 void set(Any& layer, std::string_view name, const Setting& value) {
   Setter setter(name, value);
-  located([&] { return fmt::format("{} of {}", name, kind_of(layer)); }, [&] { std::visit(setter, layer); });
+  located([&] { return fmt::format("{} of {}", name, kind_of(layer)); },
+          [&] { std::visit(setter, layer); });
   if (std::ranges::count(setter.names, name) > 0) return;
   if (setter.names.empty()) fail("{} has no settings, but \"{}\" is given", kind_of(layer), name);
   fail("{} has no setting \"{}\"; it has {}", kind_of(layer), name, fmt::join(setter.names, ", "));

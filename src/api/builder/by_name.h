@@ -12,7 +12,7 @@ namespace runnel::builder {
 
 /// Numbers, flags and lists of sizes are tensors. A part of a layer, such as its activation, is a
 /// list of one layer.
-using Setting = std::variant<Tensor, std::string, std::vector<layers::Any>>;
+using Setting = std::variant<Tensor, std::string, std::vector<layers::Any>, layers::Csr>;
 
 /// With its defaults. The kinds are those of docs/builder.md.
 layers::Any layer_of_kind(std::string_view kind);

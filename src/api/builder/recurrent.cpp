@@ -50,7 +50,10 @@ Attributes activations_of(const Recurrent& layer) {
       alphas.push_back(function == "linear" ? 1 : slope);
       betas.push_back(function == "linear" ? 0 : 0.5f);
     } else {
-      fail("a cell has no activation \"{}\"; it has linear, relu, leaky_relu, sigmoid, tanh and hard_sigmoid", function);
+      fail(
+          "a cell has no activation \"{}\"; it has linear, relu, leaky_relu, sigmoid, tanh and "
+          "hard_sigmoid",
+          function);
     }
   };
   if (layer.cell != Cell::simple) add(layer.recurrent_activation);
@@ -74,17 +77,22 @@ class CellWeights {
     width = rows > 0 && is_given(layer.projection) ? given.dim(out.is_keras() ? 0 : 1) : units;
     if (rows == 0 || rows % gates != 0 || given.size() != rows * width) {
       fail("its recurrent_kernel has shape {}, but must be {}", to_string(given.shape()),
-           out.is_keras() ? fmt::format("[units, {} * units]", gates) : fmt::format("[{} * units, units]", gates));
+           out.is_keras() ? fmt::format("[units, {} * units]", gates)
+                          : fmt::format("[{} * units, units]", gates));
     }
     recurrence = matrix("recurrent_kernel", layer.recurrent_kernel, rows, width);
     if (is_given(layer.kernel)) {
       kernel = matrix("kernel", layer.kernel, rows, features);
     } else if (features != rows) {
-      fail("with no kernel its input must be projected to {} features already, not {}", rows, features);
+      fail("with no kernel its input must be projected to {} features already, not {}", rows,
+           features);
     }
-    if (is_given(layer.projection)) projection = matrix("projection", layer.projection, width, units);
+    if (is_given(layer.projection))
+      projection = matrix("projection", layer.projection, width, units);
     if (is_given(layer.peepholes))
-      peepholes = ops::reshape(reordered(out.weights("peepholes", layer.peepholes, Shape{3, units}), {0, 2, 1}, 1), {3 * units});
+      peepholes = ops::reshape(
+          reordered(out.weights("peepholes", layer.peepholes, Shape{3, units}), {0, 2, 1}, 1),
+          {3 * units});
     read_biases(layer, rows);
   }
 
@@ -96,7 +104,8 @@ class CellWeights {
     if (!weights) return {};
     const Value ordered = reordered(weights, order, units);
     if (!negates_update_) return ordered;
-    return ops::replace_slice(ordered, 0, 0, ops::map(ops::Function::negate, ops::slice(ordered, 0, 0, units)));
+    return ops::replace_slice(ordered, 0, 0,
+                              ops::map(ops::Function::negate, ops::slice(ordered, 0, 0, units)));
   }
 
  private:
@@ -106,14 +115,15 @@ class CellWeights {
     return ops::concat(parts, 0);
   }
 
-  Value matrix(std::string_view role, const Tensor& given, int64_t rows, int64_t columns) {
+  Value matrix(std::string_view role, const layers::Matrix& given, int64_t rows, int64_t columns) {
     if (!out_.is_keras()) return out_.weights(role, given, Shape{rows, columns});
     return ops::transpose(out_.weights(role, given, Shape{columns, rows}), {1, 0});
   }
 
   void read_biases(const Recurrent& layer, int64_t rows) {
     bias = recurrent_bias = ops::filled(recurrence.graph(), DataType::float32, {rows}, 0);
-    if (is_given(layer.recurrent_bias)) recurrent_bias = out_.weights("recurrent_bias", layer.recurrent_bias, Shape{rows});
+    if (is_given(layer.recurrent_bias))
+      recurrent_bias = out_.weights("recurrent_bias", layer.recurrent_bias, Shape{rows});
     if (!is_given(layer.bias)) return;
     const Value given = out_.weights("bias", layer.bias);
     const bool is_alone = !is_given(layer.recurrent_bias);
@@ -146,34 +156,43 @@ class CellWeights {
 class Runner {
  public:
   explicit Runner(Writer& out) : out_(out), x_(out.float_input(3)) {
-    if (x_.rank() != 3) fail("it takes [batch, time, features], but \"{}\" has shape {}", x_.name, to_string(x_.shape));
+    if (x_.rank() != 3)
+      fail("it takes [batch, time, features], but \"{}\" has shape {}", x_.name,
+           to_string(x_.shape));
     if (out.lengths) {
-      if (out.lengths->type != DataType::int64) check("lengths", *out.lengths, {x_.shape[0]}, DataType::int32);
+      if (out.lengths->type != DataType::int64)
+        check("lengths", *out.lengths, {x_.shape[0]}, DataType::int32);
       check("lengths", *out.lengths, {x_.shape[0]}, out.lengths->type);
-      lengths_ = out.add("Cast", {out.lengths->name}, {{"to", static_cast<int64_t>(DataType::int32)}});
+      lengths_ =
+          out.add("Cast", {out.lengths->name}, {{"to", static_cast<int64_t>(DataType::int32)}});
     }
     if (out.attention) {
       const bool is_column = out.attention->rank() == 3;
-      check("attention", *out.attention, is_column ? with_size(x_.shape, 2, 1) : Shape{x_.shape[0], x_.shape[1]});
-      attention_ = out.transpose(is_column ? squeezed(out.attention->name, 2) : out.attention->name, {1, 0});
+      check("attention", *out.attention,
+            is_column ? with_size(x_.shape, 2, 1) : Shape{x_.shape[0], x_.shape[1]});
+      attention_ =
+          out.transpose(is_column ? squeezed(out.attention->name, 2) : out.attention->name, {1, 0});
     }
   }
 
   /// `side` tells the states of one direction from the other's.
   Flow run(std::span<const Recurrent> stack, std::string_view side = "", bool is_backward = false) {
-    if (stack.empty()) fail("it has no {}layers", side.empty() ? "" : is_backward ? "backward " : "forward ");
+    if (stack.empty())
+      fail("it has no {}layers", side.empty() ? "" : is_backward ? "backward " : "forward ");
     // Sequences are [time, batch, features] from here on.
     Flow y = {out_.transpose(x_.name, {1, 0, 2}), x_.type, x_.shape};
     fixed_length(x_, 2, "number of features");
     for (size_t index = 0; index < stack.size(); ++index) {
       Recurrent layer = stack[index];
       if (!side.empty()) {
-        if (!is_backward && (layer.go_backwards || layer.reverse)) fail("its forward layer goes backwards");
+        if (!is_backward && (layer.go_backwards || layer.reverse))
+          fail("its forward layer goes backwards");
         if (is_backward && layer.stateful) fail("its backward layer cannot be stateful");
         std::tie(layer.go_backwards, layer.reverse) = std::pair(false, is_backward);
       }
       layer.return_sequences |= index + 1 < stack.size();
-      const std::string place = fmt::format("{}{}", side, stack.size() > 1 ? fmt::format(".{}", index) : "");
+      const std::string place =
+          fmt::format("{}{}", side, stack.size() > 1 ? fmt::format(".{}", index) : "");
       const auto step = [&] { return run_layer(layer, y, place); };
       y = place.empty() ? step() : located([&] { return "part " + place.substr(1); }, step);
     }
@@ -183,7 +202,8 @@ class Runner {
 
   void check_all_states_taken() const {
     if (!out_.initial_state.empty() && states_taken_ != out_.initial_state.size())
-      fail("it has {} states, but {} initial states are given", states_taken_, out_.initial_state.size());
+      fail("it has {} states, but {} initial states are given", states_taken_,
+           out_.initial_state.size());
   }
 
  private:
@@ -194,12 +214,15 @@ class Runner {
     Name initial{};
   };
 
-  static void check(std::string_view role, const Flow& given, const Shape& shape, DataType type = DataType::float32) {
+  static void check(std::string_view role, const Flow& given, const Shape& shape,
+                    DataType type = DataType::float32) {
     if (given.type == type && std::ranges::equal(given.shape, shape, agree)) return;
     fail("its {} \"{}\" is {} {}, but must be {} {}", role, given.name, name_of(given.type),
          to_string(given.shape), name_of(type), to_string(shape));
   }
-  Name squeezed(const Name& x, int64_t axis) { return out_.add("Squeeze", {x, out_.integers({axis})}); }
+  Name squeezed(const Name& x, int64_t axis) {
+    return out_.add("Squeeze", {x, out_.integers({axis})});
+  }
   Name unsqueezed(const Name& x, int64_t axis) {
     return x.empty() ? x : out_.add("Unsqueeze", {x, out_.integers({axis})});
   }
@@ -209,7 +232,8 @@ class Runner {
     if (layer.stateful) {
       if (!out_.initial_state.empty()) fail("a stateful layer takes no initial state");
       state.initial = out_.fresh(state.suffix.substr(1));
-      const Tensor zeros(DataType::float32, {fixed_length(x_, 0, "batch, in a stateful layer,"), size});
+      const Tensor zeros(DataType::float32,
+                         {fixed_length(x_, 0, "batch, in a stateful layer,"), size});
       out_.part.variables.push_back({state.initial, state.initial + "_next", zeros});
     } else if (states_taken_++ < out_.initial_state.size()) {
       const Flow& given = out_.initial_state[states_taken_ - 1];
@@ -224,7 +248,8 @@ class Runner {
     Name last = squeezed(from_node, 0);
     if (!lengths_.empty() && !state.initial.empty()) {
       // The node gives zeros for a row with no steps.
-      const Name has_steps = out_.add("Cast", {unsqueezed(lengths_, 1)}, {{"to", static_cast<int64_t>(DataType::boolean)}});
+      const Name has_steps = out_.add("Cast", {unsqueezed(lengths_, 1)},
+                                      {{"to", static_cast<int64_t>(DataType::boolean)}});
       last = out_.add("Where", {has_steps, last, state.initial});
     }
     if (layer.stateful) {
@@ -232,7 +257,8 @@ class Runner {
       out_.part.graph.nodes.back().outputs = {state.initial + "_next"};
     }
     if (layer.return_state)
-      out_.extras.push_back({state.suffix, {out_.add("Identity", {last}), x_.type, {x_.shape[0], state.size}}});
+      out_.extras.push_back(
+          {state.suffix, {out_.add("Identity", {last}), x_.type, {x_.shape[0], state.size}}});
     return last;
   }
 
@@ -252,7 +278,8 @@ class Runner {
     attributes["hidden_size"] = weights.units;
     if (layer.go_backwards || layer.reverse) attributes["direction"] = std::string("reverse");
     if (layer.cell == Cell::gru) {
-      attributes["linear_before_reset"] = int64_t{layer.reset_after.value_or(!out_.is_keras() || !weights.has_single_bias)};
+      attributes["linear_before_reset"] =
+          int64_t{layer.reset_after.value_or(!out_.is_keras() || !weights.has_single_bias)};
     }
     bool is_standard = weights.kernel && !weights.projection && attention_.empty();
     if (layer.update_gate == "candidate") {
@@ -270,7 +297,9 @@ class Runner {
         weights.kernel ? x.name : projected_in_onnx_order(x.name, weights.order),
         stored("kernel", weights.in_onnx_order(weights.kernel)),
         stored("recurrent_kernel", weights.in_onnx_order(weights.recurrence)),
-        stored("bias", ops::concat({weights.in_onnx_order(weights.bias), weights.in_onnx_order(weights.recurrent_bias)}, 0)),
+        stored("bias", ops::concat({weights.in_onnx_order(weights.bias),
+                                    weights.in_onnx_order(weights.recurrent_bias)},
+                                   0)),
         lengths_,
         unsqueezed(states[0].initial, 0),
         layer.cell == Cell::lstm ? unsqueezed(states[1].initial, 0) : attention_,
@@ -285,7 +314,8 @@ class Runner {
     if (!layer.return_sequences) return {last, x.type, {x.shape[0], weights.width}};
     Name sequence = squeezed(results[0], 1);
     if (layer.go_backwards) {
-      sequence = out_.add("Slice", {sequence, out_.integers({-1}), out_.integers({INT64_MIN}), out_.integers({0}), out_.integers({-1})});
+      sequence = out_.add("Slice", {sequence, out_.integers({-1}), out_.integers({INT64_MIN}),
+                                    out_.integers({0}), out_.integers({-1})});
     }
     return {sequence, x.type, with_size(x.shape, 2, weights.width)};
   }
@@ -302,7 +332,8 @@ Flow write(Writer& out, const Recurrent& layer) { return write(out, layers::Stac
 
 Flow write(Writer& out, const layers::Stack& layer) {
   const auto turns = [](const Recurrent& each) { return each.go_backwards; };
-  if ((out.lengths || out.attention) && !layer.layers.empty() && std::any_of(layer.layers.begin(), layer.layers.end() - 1, turns))
+  if ((out.lengths || out.attention) && !layer.layers.empty() &&
+      std::any_of(layer.layers.begin(), layer.layers.end() - 1, turns))
     fail("after go_backwards, the lengths and attention no longer line up; use reverse");
   Runner runner(out);
   const Flow y = runner.run(layer.layers);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/builder/csr.h"
 #include "formats/built_metadata.h"
 #include "ops/core/constant.h"
+#include "ops/core/sparse_constant.h"
 
 namespace runnel::builder {
 
@@ -70,7 +72,10 @@ Name Writer::constant(std::string_view role, Weights weights) {
 }
 
 Name Writer::constant(std::string_view role, Value weights) {
-  return weights ? constant(role, Weights(ops::evaluate(weights))) : Name();
+  if (!weights) return {};
+  // Digested again by their elements, as they will be when the saved model is read.
+  const Weights computed = ops::weights_of(weights);
+  return constant(role, computed.with_stored(computed.stored()));
 }
 
 Name Writer::integers(const Shape& values) {
@@ -79,24 +84,32 @@ Name Writer::integers(const Shape& values) {
 
 Name Writer::number(float value) { return constant("number", Weights(Tensor::scalar(value))); }
 
-Value Writer::weights(std::string_view role, const Tensor& given, DataType type) {
+Value Writer::weights(std::string_view role, const layers::Matrix& given, DataType type) {
   if (!is_given(given)) fail("it has no {}", role);
-  if (given.size() == 0)
-    fail("its {} has shape {}, with no elements", role, to_string(given.shape()));
-  if (given.type() == type) return scratch_.add_constant(Tensor(given.view()));
-  const Tensor converted = given.cast(type);
+  const auto* sparse = std::get_if<layers::Csr>(&given);
+  const Tensor& values = sparse != nullptr ? sparse->values : std::get<Tensor>(given);
+  const Shape& shape = sparse != nullptr ? sparse->shape : values.shape();
+  if (std::ranges::count(shape, 0) > 0)
+    fail("its {} has shape {}, with no elements", role, to_string(shape));
+  const Tensor converted = values.type() == type ? Tensor(values.view()) : values.cast(type);
   const bool fits =
-      is_floating(given.type())
+      is_floating(values.type())
           ? is_floating(type)
           : !is_floating(type) &&
-                std::ranges::equal(converted.cast(given.type()).bytes(), given.bytes());
+                std::ranges::equal(converted.cast(values.type()).bytes(), values.bytes());
   if (!fits)
-    fail("its {} is {}, which does not go with an input of {}", role, name_of(given.type()),
+    fail("its {} is {}, which does not go with an input of {}", role, name_of(values.type()),
          name_of(type));
-  return scratch_.add_constant(converted);
+  if (sparse == nullptr) return scratch_.add_constant(Weights(converted));
+  return located([&] { return fmt::format("its {}", role); },
+                 [&] {
+                   return ops::constant_of(
+                       scratch_,
+                       Weights(from_rows(shape, sparse->row_starts, sparse->columns, converted)));
+                 });
 }
 
-Value Writer::weights(std::string_view role, const Tensor& given, const Shape& shape,
+Value Writer::weights(std::string_view role, const layers::Matrix& given, const Shape& shape,
                       DataType type) {
   const Value value = weights(role, given, type);
   if (value.shape() != shape)

@@ -71,9 +71,10 @@ class Writer {
   Name fresh(std::string_view role);
 
   /// The user's tensor as a constant of that type, to be rearranged with the primitives.
-  Value weights(std::string_view role, const Tensor& given, DataType type = DataType::float32);
+  Value weights(std::string_view role, const layers::Matrix& given,
+                DataType type = DataType::float32);
   /// The same, checked to have that shape.
-  Value weights(std::string_view role, const Tensor& given, const Shape& shape,
+  Value weights(std::string_view role, const layers::Matrix& given, const Shape& shape,
                 DataType type = DataType::float32);
 
   /// Gives a result of the layer its lasting names.
@@ -95,9 +96,14 @@ class Writer {
   bool has_main_node_ = false;
 };
 
-inline bool is_given(const Tensor& tensor) { return tensor.shape() != Shape{0}; }
+inline bool is_given(const layers::Matrix& weights) {
+  const auto* dense = std::get_if<Tensor>(&weights);
+  return dense == nullptr || dense->shape() != Shape{0};
+}
 /// Whether two lengths can be the same.
-inline bool agree(int64_t first, int64_t second) { return first == second || first == open || second == open; }
+inline bool agree(int64_t first, int64_t second) {
+  return first == second || first == open || second == open;
+}
 /// A length that must be known, since it decides the weights' shape.
 int64_t fixed_length(const Flow& x, int axis, std::string_view what);
 

@@ -23,6 +23,11 @@ struct Traced {
   Value bytes;
 };
 
+bool is_zero_point_of_0(Value subtracted, Value weights) {
+  return subtracted.size() < weights.size() ? nonzero_indices(evaluate(subtracted)).empty()
+                                            : uniform_number(subtracted) == 0.0;
+}
+
 std::optional<Traced> trace(Value weights, int depth = 0) {
   const auto filled_with = [&](double number, DataType type) {
     return filled(weights.graph(), type, weights.shape(), number);
@@ -44,7 +49,7 @@ std::optional<Traced> trace(Value weights, int depth = 0) {
     const Value other = weights.input(1 - i);
     if (multiplies) traced->scales = traced->scales * other;
     if (weights.input(i).shape() != weights.shape() ||
-        (!multiplies && uniform_number(other) != 0.0))
+        (!multiplies && !is_zero_point_of_0(other, weights)))
       traced->bytes = {};
     return traced;
   }

@@ -9,6 +9,7 @@
 #include "ops/core/constant.h"
 #include "ops/core/integer_windows.h"
 #include "ops/core/view.h"
+#include "ops/sparse/products.h"
 
 namespace runnel {
 namespace {
@@ -262,12 +263,13 @@ class WindowMatch {
 
 }  // namespace
 
-void use_window_kernels(Graph& graph) {
+void use_window_kernels(Graph& graph, const kernels::Geometry& geometry) {
   rewrite(graph,
-          [](const Node& node, const Values& inputs, const UseCounts&) -> std::optional<Value> {
+          [&](const Node& node, const Values& inputs, const UseCounts&) -> std::optional<Value> {
             const IntegerProductParams* params = integer_sum_params(node);
             if (params == nullptr || !inputs[IntegerProductParams::b] ||
-                (params->rescales && !inputs[IntegerProductParams::bias].is_constant())) {
+                (params->rescales && !inputs[IntegerProductParams::bias].is_constant()) ||
+                is_sparse_integer_sum(inputs, node.outputs[0].shape, geometry)) {
               return {};
             }
             return WindowMatch(inputs, static_cast<int>(node.outputs[0].shape.size()))

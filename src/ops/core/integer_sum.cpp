@@ -6,10 +6,12 @@
 #include "ops/core/elementwise.h"
 #include "ops/core/integer.h"
 #include "ops/core/reduce.h"
+#include "ops/core/sparse_constant.h"
 #include "ops/core/sum_lowering.h"
 #include "ops/core/sum_tiling.h"
 #include "ops/core/view.h"
 #include "ops/lowering.h"
+#include "ops/sparse/products.h"
 
 namespace runnel::ops {
 namespace {
@@ -104,6 +106,7 @@ struct IntegerSum final : Op {
   }
 
   void lower(Lowering& lowering, Node& node) const override {
+    if (lower_sparse_integer_sum(lowering, node, params)) return;
     Values inputs = node.inputs;
     const Value a = inputs[IntegerProductParams::a];
     Value weights = inputs[IntegerProductParams::b];
@@ -166,8 +169,9 @@ const IntegerProductParams* integer_sum_params(const Node& node) {
 }
 
 Value weight_sums(Value weights, int depth_rank) {
-  // Floats are vectorised, and hold these sums exactly.
   const int rank = weights.rank() - depth_rank;
+  if (weights.is_constant() && is_given_sparse(weights)) return sparse_row_sums(weights, rank);
+  // Floats are vectorised, and hold these sums exactly.
   const Value sums =
       reduce(Reduction::sum, cast(weights, DataType::float32), axis_range(rank, weights.rank()));
   return cast(reshape(sums, {weights.shape().begin(), weights.shape().begin() + rank}),

@@ -6,6 +6,7 @@
 #include "ops/core/recurrent.h"
 #include "ops/core/view.h"
 #include "ops/lowering.h"
+#include "ops/sparse/gates.h"
 
 namespace runnel::ops {
 namespace {
@@ -31,6 +32,34 @@ View pack_gates(Lowering& lowering, Value weights, int64_t units, int first, int
   const Value padded = pad(pad(gates, 1, 0, vectors * lanes - units), 2, 0, groups * group - depth);
   return lowering.arranged(reshape(padded, {count, vectors, lanes, groups, group}),
                            {1, 3, 0, 2, 4});
+}
+
+/// Places each weight matrix, dense or sparse. Returns how many weights a row is multiplied by.
+int64_t pack_matrices(Lowering& lowering, const RecurrentInputs& in, RecurrentParams& p,
+                      std::vector<Operand>& operands) {
+  const int gates = gate_count(p.equations.cell);
+  const bool has_two_phases = p.equations.cell == Cell::gru;
+  const GateMatrices matrices = {
+      GateMatrix{in.input_weights, p.units, 0, gates, p.block_steps * p.batch},
+      GateMatrix{in.recurrent_weights, p.units, 0, has_two_phases ? 2 : gates, p.batch},
+      has_two_phases ? GateMatrix{in.recurrent_weights, p.units, 2, 1, p.batch}
+                     : GateMatrix{in.projection, p.hidden_size, 0, 1, p.batch}};
+  const int group = in.input.type() == DataType::int8 ? lowering.geometry().byte_group : 1;
+  const auto sparse = choose_sparse_gates(lowering, matrices, in.input.type());
+  int64_t multiplied = 0;
+  for (size_t i = 0; i < matrices.size(); ++i) {
+    const auto& [weights, units, first, count, rows] = matrices[i];
+    Operand& operand = operands[RecurrentParams::input_weights + i];
+    if (const std::optional<SparseChoice>& choice = sparse[i]) {
+      operand = lowering.view(choice->packed());
+      p.forms[i] = choice->form();
+      multiplied += choice->census().nonzeros;
+    } else if (weights) {
+      operand = pack_gates(lowering, weights, units, first, count, group);
+      multiplied += count * units * weights.dim(1);
+    }
+  }
+  return multiplied;
 }
 
 }  // namespace
@@ -60,34 +89,28 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
     operands[operand] = view;
     std::copy_n(view.strides.begin(), strides.size(), strides.begin());
   };
-  const auto pack = [&](int operand, Value weights, int first, int count) {
-    const bool multiplies_bytes =
-        in.input.type() == DataType::int8 && weights.type() == DataType::int8;
-    operands[operand] = pack_gates(lowering, weights, p.units, first, count,
-                                   multiplies_bytes ? lowering.geometry().byte_group : 1);
+  const auto pack = [&](int operand, Value vectors, int first, int count) {
+    operands[operand] = pack_gates(lowering, vectors, p.units, first, count);
   };
+  const int64_t multiplied = pack_matrices(lowering, in, p, operands);
   const auto state_stride = [&](int which) { return std::span(p.state_stride).subspan(which, 1); };
 
   if (in.mask)
     place(RecurrentParams::mask, in_step_order(lowering.view(in.mask), reversed), p.mask_stride);
   p.is_ragged = p.batch > 1 && p.mask_stride[1] != 0;
   if (in.attention) {
-    place(RecurrentParams::attention, in_step_order(lowering.view(in.attention), reversed), p.attention_stride);
+    place(RecurrentParams::attention, in_step_order(lowering.view(in.attention), reversed),
+          p.attention_stride);
   }
   // Bytes are read a group at a time, and rows that are copied a vector at a time.
-  const bool takes_any_strides = in.input.type() != DataType::int8 && in.input_weights && !p.is_ragged;
+  const bool takes_any_strides = in.input.type() != DataType::int8 && in.input_weights &&
+                                 !p.is_ragged && p.forms[0] == kernels::SparseForm::dense;
   const View input = takes_any_strides ? lowering.view(in.input) : lowering.contiguous(in.input, 2);
   place(RecurrentParams::input, in_step_order(input, reversed), p.input_stride);
-  if (in.input_weights) pack(RecurrentParams::input_weights, in.input_weights, 0, gates);
+
   pack(RecurrentParams::bias, in.bias, 0, gates);
-  pack(RecurrentParams::recurrent_weights, in.recurrent_weights, 0, cell == Cell::gru ? 2 : gates);
-  if (cell == Cell::gru) pack(RecurrentParams::second_weights, in.recurrent_weights, 2, 1);
   if (in.candidate_bias) pack(RecurrentParams::cell_constants, in.candidate_bias, 0, 1);
   if (in.peepholes) pack(RecurrentParams::cell_constants, in.peepholes, 0, 3);
-  if (in.projection) {
-    operands[RecurrentParams::second_weights] =
-        pack_gates(lowering, in.projection, p.hidden_size, 0, 1);
-  }
   place(RecurrentParams::first_hidden, lowering.contiguous(in.hidden, 1), state_stride(0));
   if (in.cell) place(RecurrentParams::first_cell, lowering.contiguous(in.cell, 1), state_stride(1));
 
@@ -106,9 +129,7 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
   constexpr uint32_t inputs = (1U << RecurrentParams::workspace) - 1;
   operands[RecurrentParams::last_hidden].may_overwrite =
       operands[RecurrentParams::last_cell].may_overwrite = inputs;
-  const int64_t macs = p.steps * p.batch *
-                       ((in.input_weights ? in.input_weights.size() : 0) + in.recurrent_weights.size() +
-                        (in.projection ? in.projection.size() : 0));
+  const int64_t macs = p.steps * p.batch * multiplied;
   return {.operands = std::move(operands), .result = {result.type, result.shape}, .macs = macs};
 }
 

@@ -266,6 +266,21 @@ Nonzeros nonzeros_of(Value constant) {
       SparseTensor{listed->shape, std::move(kept), std::move(values)});
 }
 
+Value sparse_row_sums(Value weights, int rank) {
+  const Shape rows(weights.shape().begin(), weights.shape().begin() + rank);
+  const std::string recipe = fmt::format("row_sums {} {}", rank, recipe_of(weights));
+  return deferred_constant(weights.graph(), recipe, {DataType::int32, rows}, [=] {
+    Tensor sums(DataType::int32, rows);
+    const Nonzeros listed = nonzeros_of(weights);
+    const size_t depth = weights.size() / sums.size();
+    const std::span<int32_t> totals = sums.values<int32_t>();
+    const Tensor wide = listed->values.cast(DataType::int32);
+    const int32_t* weight = wide.values<int32_t>().data();
+    for (const uint32_t position : listed->positions) totals[position / depth] += *weight++;
+    return sums;
+  });
+}
+
 Weights weights_of(Value constant) {
   Weights weights;
   const Nonzeros listed = is_given_sparse(constant) ? nonzeros_of(constant) : nullptr;

@@ -27,6 +27,8 @@ bool may_be_sparse(Value constant);
 
 /// The elements of any constant that are not zero.
 std::shared_ptr<const SparseTensor> nonzeros_of(Value constant);
+/// The int32 sums of int8 weights over all but their first `rank` axes.
+Value sparse_row_sums(Value weights, int rank);
 /// The elements of a constant, sparse if they were given so and most are still zero.
 Weights weights_of(Value constant);
 

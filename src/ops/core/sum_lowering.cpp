@@ -7,6 +7,7 @@
 #include "ops/core/sum_tiling.h"
 #include "ops/core/view.h"
 #include "ops/lowering.h"
+#include "ops/sparse/products.h"
 #include "plan/loops.h"
 
 namespace runnel::ops {
@@ -38,14 +39,8 @@ class SumLowering {
     const std::optional<ProductParams> tiled = tile_sum(layout, lowering_.geometry());
     if (!tiled) unsupported("a sum over {} has too many separate axes", to_string(shape_));
     ProductParams params = *tiled;
-    const Epilogue& epilogue = sum_.epilogue;
     params.reduction = sum_.reduction;
-    params.has_bias = static_cast<bool>(epilogue.bias);
-    params.has_residual = static_cast<bool>(epilogue.residual);
-    params.has_slope = static_cast<bool>(epilogue.slope);
-    params.has_clamp = epilogue.clamps();
-    params.low = epilogue.low;
-    params.high = epilogue.high;
+    set_epilogue(params, sum_.epilogue);
     const View& output = layout.views[ProductParams::output];
     const auto emit = [&](const auto& typed) -> Step& {
       return lowering_.emit(typed, {layout.views.begin(), layout.views.end()}, output);
@@ -193,6 +188,21 @@ class SumLowering {
     return moved_last(order, longest);
   }
 
+  /// The guide's order. An axis that it lacks follows the one before it, with which a reshape may
+  /// then merge it.
+  Axes order_like(const View& guide) const {
+    Axes order = guide.memory_order();
+    for (int axis = 1, before = 0; axis < result_.rank(); ++axis) {
+      if (shape_[axis] == 1) continue;
+      if (guide.shape[axis] == 1) {
+        std::erase(order, axis);
+        order.insert(std::ranges::find(order, before) + 1, axis);
+      }
+      before = axis;
+    }
+    return order;
+  }
+
   View constant_view(Value value, const Axes& order, bool emits) {
     return emits ? lowering_.arranged(value, order)
                  : packed_view(-1, value.type(), value.shape(), order);
@@ -223,7 +233,7 @@ class SumLowering {
       layout.lane_axes = lane_axes(choice.axis, a, choice.b);
     const View guide = a.rank() > 0 ? a : b;
     layout.depth_axes = depth_order(guide, choice);
-    layout.row_axes = guide.rank() > 0 ? guide.memory_order() : result_axes();
+    layout.row_axes = guide.rank() > 0 ? order_like(guide) : result_axes();
     std::erase_if(layout.row_axes, [&](int axis) {
       return axis >= result_.rank() || std::ranges::count(layout.lane_axes, axis) > 0;
     });
@@ -278,6 +288,7 @@ void pack_panels(Lowering& lowering, Value b, SumLayout& layout, bool emits) {
 }
 
 void lower_sum(Lowering& lowering, const Sum& sum, Value result) {
+  if (lower_sparse_sum(lowering, sum, result)) return;
   SumLowering lowered(lowering, sum, result);
   result.type() == DataType::float32 ? lowered.lower_floats() : lowered.lower_wide();
 }

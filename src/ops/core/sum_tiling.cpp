@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/core/sum_lowering.h"
 #include "plan/loops.h"
 
 namespace runnel::ops {
@@ -89,6 +90,15 @@ std::optional<ProductParams> tile_sum(const SumLayout& layout, const kernels::Ge
   p.tile_rows = balanced(p.rows.size, most_rows);
   p.last_rows = static_cast<int>(p.rows.size % p.tile_rows);
   return p;
+}
+
+void set_epilogue(ProductParams& p, const Epilogue& epilogue) {
+  p.has_bias = static_cast<bool>(epilogue.bias);
+  p.has_residual = static_cast<bool>(epilogue.residual);
+  p.has_slope = static_cast<bool>(epilogue.slope);
+  p.has_clamp = epilogue.clamps();
+  p.low = epilogue.low;
+  p.high = epilogue.high;
 }
 
 double estimated_cycles(const ProductParams& p, bool vectors_aligned,

@@ -35,6 +35,9 @@ int panel_vectors(const SumLayout& layout, const kernels::Geometry& geometry);
 std::optional<kernels::ProductParams> tile_sum(const SumLayout& layout,
                                                const kernels::Geometry& geometry);
 
+struct Epilogue;
+void set_epilogue(kernels::ProductParams& params, const Epilogue& epilogue);
+
 /// Rough cycles on a core with two multipliers and two loads a cycle. Only the order matters.
 double estimated_cycles(const kernels::ProductParams& params, bool vectors_aligned,
                         const kernels::Geometry& geometry);

@@ -1,0 +1,100 @@
+#include "ops/sparse/costs.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace runnel::ops {
+namespace {
+
+/// A tile pays the first for each vector of weights, and the second for each of its rows too.
+struct TermCost {
+  double per_tile, per_row;
+};
+
+struct Costs {
+  /// By form.
+  TermCost terms[4];
+  /// Of starting and finishing a vector of sums, dense and sparse.
+  double dense_sum, sparse_sum;
+  /// What a sparse call takes beyond a dense one.
+  double call;
+  /// Of a byte of weights from the second level of cache, and from beyond it.
+  double near_byte = 0, far_byte = 0;
+};
+
+// Each pair is for 4-byte elements and for int8.
+// Nanoseconds, fitted to timings of every form on a Zen 5 core.
+constexpr Costs avx512_costs[] = {
+    {{{.12, .12}, {.27, .14}, {.09, .65}, {0, 2.8}}, .4, 2.1, 25, .0054, .0093},
+    {{{.14, .11}, {.28, .13}, {.17, .61}, {0, 3.8}}, 3.2, 6.3, 25, .0058, .0098}};
+constexpr Costs avx2_costs[] = {
+    {{{.09, .12}, {.2, .14}, {.03, .56}, {0, 1.35}}, .4, 2.3, 25, .006, .01},
+    {{{.17, .43}, {.32, .55}, {.22, .95}, {0, 1.7}}, 3.3, 5.6, 25, .006, .01}};
+// The portable kernels, but with int8 as cheap as NEON's dot product may make the dense one.
+constexpr Costs four_lane_costs[] = {
+    {{{0, .17}, {.28, .12}, {}, {0, .92}}, .3, 1.9, 25, .005, .009},
+    {{{.1, .12}, {.3, .15}, {}, {0, 1.2}}, 3.2, 6.3, 25, .005, .009}};
+// Instructions, on microcontrollers. Their dense int8 kernels multiply several bytes at once.
+constexpr Costs helium_costs[] = {{{{1.2, 1.3}, {0, 5.5}, {}, {0, 22}}, 8, 40, 100},
+                                  {{{0, .5}, {0, 5.5}}, 25, 100, 100}};
+constexpr Costs scalar_costs[] = {{{{1.2, 1.3}, {2.5, 3}}, 8, 30, 100},
+                                  {{{0, 1}, {2.5, 2.5}}, 25, 80, 100}};
+
+const Costs& costs_for(const SparseJob& job, const kernels::Geometry& geometry) {
+  const Costs* pair = geometry.lanes == 16     ? avx512_costs
+                      : geometry.lanes == 8    ? avx2_costs
+                      : geometry.lanes == 1    ? scalar_costs
+                      : geometry.dot_bytes > 0 ? helium_costs
+                                               : four_lane_costs;
+  return pair[job.weights.type() == DataType::int8 ? 1 : 0];
+}
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+double reading_cost(double bytes, const Costs& costs) {
+  constexpr double first_level = 32 << 10, second_level = 768 << 10;
+  const auto share_past = [&](double size) {
+    return std::clamp(std::log2(bytes / size), 0.0, 1.0);
+  };
+  return bytes * (share_past(first_level) * costs.near_byte +
+                  share_past(second_level) * (costs.far_byte - costs.near_byte));
+}
+
+double output_vectors(const SparseJob& job, const kernels::Geometry& geometry) {
+  return real(job.gates * divide_up(job.weights.dim(0) / job.gates, geometry.lanes));
+}
+
+}  // namespace
+
+double dense_cost(const SparseJob& job, const kernels::Geometry& geometry) {
+  const Costs& costs = costs_for(job, geometry);
+  const DataType type = job.weights.type();
+  const double rows = real(job.rows);
+  // Its kernel takes one number at a time, by way of 64 bits.
+  if (type == DataType::int32) return rows * real(job.weights.size()) * 4 * costs.terms[0].per_row;
+  const int group = type == DataType::int8 ? geometry.byte_group : 1;
+  const int64_t outputs = job.weights.dim(0);
+  double vectors = output_vectors(job, geometry);
+  // So few floats are summed along their inputs.
+  if (type == DataType::float32 && job.gates == 1) vectors = real(outputs) / geometry.lanes;
+  const double terms = vectors * real(divide_up(job.weights.size() / outputs, group));
+  const double bytes = terms * geometry.lanes * group * real(static_cast<int64_t>(size_of(type)));
+  const auto [per_tile, per_row] = costs.terms[0];
+  return std::max(terms * (per_tile + per_row * rows), reading_cost(bytes, costs)) +
+         vectors * rows * costs.dense_sum;
+}
+
+double sparse_cost(const SparseJob& job, SparseForm form, const PackedSize& size,
+                   const kernels::Geometry& geometry) {
+  const Costs& costs = costs_for(job, geometry);
+  const double rows = real(job.rows);
+  const double tiles = real(divide_up(job.rows, kernels::sparse_tile_rows(geometry, form)));
+  const auto [per_tile, per_row] = costs.terms[static_cast<size_t>(form)];
+  const double arithmetic =
+      real(size.steps * kernels::run_vectors) * (per_tile * tiles + per_row * rows);
+  const double copies = real(job.copied) / geometry.lanes * costs.sparse_sum;
+  return std::max(arithmetic, reading_cost(real(size.bytes), costs)) +
+         output_vectors(job, geometry) * rows * costs.sparse_sum + costs.call + copies;
+}
+
+}  // namespace runnel::ops

@@ -1,0 +1,73 @@
+// Arranges sparse weights as kernels/params/sparse.h describes.
+#pragma once
+
+#include <vector>
+
+#include "graph/sparse_tensor.h"
+#include "kernels/params/sparse.h"
+
+namespace runnel::ops {
+
+using kernels::SparseForm;
+
+/// The size of a matrix in one form.
+struct PackedSize {
+  int64_t runs = 0;
+  int64_t steps = 0;
+  /// Zero if the matrix cannot take that form.
+  int64_t bytes = 0;
+};
+
+class SparseMatrix {
+ public:
+  /// `weights` is [gates * units, depth...]. `strides` are the input's along the axes of depth:
+  /// each passes over all those after it.
+  SparseMatrix(const SparseTensor& weights, int gates, const Shape& strides,
+               const kernels::Geometry& geometry);
+
+  /// 1 for int32 weights that all fit int8.
+  int weight_bytes() const { return weight_bytes_; }
+  PackedSize size_in(SparseForm form) const;
+  /// As int32. `size` is what `size_in` gave.
+  Tensor packed(SparseForm form, PackedSize size) const;
+
+ private:
+  static constexpr int max_lanes = kernels::avx512_geometry.lanes;
+
+  /// A weight, or a group of int8 ones.
+  struct Term {
+    uint32_t column;
+    uint32_t bits;
+  };
+  struct Entry {
+    /// Where its window starts.
+    uint32_t column;
+    Term lanes[max_lanes];
+  };
+  /// The terms of a vector's lanes that are not yet in an entry.
+  struct Cursor {
+    uint32_t next[max_lanes];
+    uint32_t end[max_lanes];
+  };
+  struct Run;
+
+  int64_t chunk_count() const;
+  Cursor cursor_of(int64_t chunk, int vector) const;
+  void take_entries(SparseForm form, uint32_t end_column, Cursor& cursor,
+                    std::vector<Entry>& entries) const;
+  template <class Visit>
+  void for_each_run(SparseForm form, Visit visit) const;
+  kernels::SparseHeader header_for(SparseForm form, PackedSize& size) const;
+
+  kernels::Geometry geometry_;
+  int gates_;
+  int64_t units_;
+  bool of_bytes_;
+  int weight_bytes_;
+  uint32_t column_count_;
+  /// Row by row, in the order of their columns.
+  std::vector<Term> terms_;
+  std::vector<uint32_t> row_starts_;
+};
+
+}  // namespace runnel::ops

@@ -1,0 +1,268 @@
+"""The sparse kernels in each form, against ONNX Runtime, NumPy and the dense kernels."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+import runnel
+from bench.pruning import PrunedLayer, pruned, stream_with
+from bundles import assert_steps_match, step_bundle
+from graphs import Graph, assert_matches, reference
+from layers import Layer
+from onnx_graphs import load, model, node, normal, single
+from sparse_graphs import given_sparse, listed
+from test_many_streams import assert_equal_solo_runs
+from test_threads import assert_threads_change_nothing
+
+FORMS = ["shared", "window", "scattered"]
+
+
+@pytest.fixture(params=FORMS)
+def form(request, each_isa):
+    return request.param
+
+
+def kernels(stream):
+    return [layer.kernel for layer in stream.summary().layers]
+
+
+def sparse_and_dense(form, serialised, feed):
+    """The outputs of both, having seen that the first skips weights."""
+    sparse, dense = (stream_with(each, serialised) for each in (form, "off"))
+    assert sparse.summary().macs <= dense.summary().macs / 2
+    return sparse.step(feed), dense.step(feed)
+
+
+def assert_equal(actual, expected):
+    for name, values in expected.items():
+        np.testing.assert_array_equal(actual[name], values, name)
+
+
+def quantised(serialised, feed):
+    return runnel.quantize(serialised, {name: x[None] for name, x in feed.items()}).onnx
+
+
+def prune(serialised, block=(1, 1)):
+    """Zeros most of each weight matrix."""
+    proto = onnx.load_from_string(serialised)
+    for each in proto.graph.initializer:
+        weights = numpy_helper.to_array(each)
+        if weights.ndim >= 3:
+            kept = pruned(*weights.shape, density=0.2, block=block) != 0
+            each.CopyFrom(numpy_helper.from_array(weights * kept, each.name))
+    return proto.SerializeToString()
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        PrunedLayer("Gemm", 2, 3, 0.3),
+        PrunedLayer("Gemm", 37, 131, 0.1, batch=7),
+        PrunedLayer("Gemm", 300, 33, 0.2, (4, 4), batch=2),
+        PrunedLayer("Gemm", 530, 257, 0.05, (16, 16)),
+        PrunedLayer("Gemm", 40, 140, 0.0),
+    ],
+    ids=str,
+)
+def test_dense_layers(layer, form):
+    serialised, feed = layer.build()
+    assert_matches(sparse_and_dense(form, serialised, feed)[0], reference(serialised, feed))
+    assert_equal(*sparse_and_dense(form, *replace(layer, int8=True).build()))
+
+
+@pytest.mark.parametrize("depth", [32768 + 5, 70000])
+def test_rows_too_long_for_16_bit_columns(depth, form):
+    weights = pruned(19, depth, density=0.01)
+    weights[:, -1] = 1
+    proto, feed = single("Gemm", normal(2, depth), weights, transB=1)
+    y = stream_with(form, given_sparse(proto, "x1").SerializeToString()).step(feed)["y0"]
+    np.testing.assert_allclose(
+        y, np.einsum("rk,uk->ru", feed["x0"], weights, dtype=float), atol=1e-4
+    )
+
+
+def test_bias_residual_and_activation_run_in_the_sparse_step(form):
+    graph = Graph()
+    x, skip = graph.input("x", graph.random(2, 3, 70)), graph.input("skip", graph.random(2, 1, 45))
+    y = graph.node("Add", graph.node("MatMul", x, pruned(70, 45)), graph.random(45))
+    y = graph.node("PRelu", graph.node("Add", y, skip), graph.random(45))
+    serialised = graph.model(graph.node("Clip", y, np.float32(-1), np.float32(1.5)))
+    stream = stream_with(form, serialised)
+    assert kernels(stream) == ["sparse_product"]
+    assert_matches(stream.step(graph.feed), reference(serialised, graph.feed))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "attributes"),
+    [
+        ((1, 1), {}),
+        ((3, 3), {"pads": [1, 1, 1, 1]}),
+        ((2, 3), {"dilations": [2, 2], "strides": [1, 2]}),
+    ],
+)
+def test_convolutions(kernel, attributes, form):
+    graph = Graph()
+    weights = pruned(21, 38 * np.prod(kernel)).reshape(21, 38, *kernel)
+    x = graph.input("x", graph.random(2, 38, 6, 7))
+    serialised = graph.model(graph.node("Conv", x, weights, graph.random(21), **attributes))
+    actual = sparse_and_dense(form, serialised, graph.feed)[0]
+    assert_matches(actual, reference(serialised, graph.feed))
+    assert_equal(*sparse_and_dense(form, quantised(serialised, graph.feed), graph.feed))
+
+
+@pytest.mark.parametrize("weight_type", [np.int8, np.int32])
+def test_int32_is_exact_and_wraps_round(weight_type, form):
+    weights = pruned(150, 77, dtype=weight_type).astype(np.int32)
+    x = pruned(5, 150, density=1, dtype=np.int32)
+    proto, feed = single("MatMul", x, weights)
+    stream = stream_with(form, given_sparse(proto, "x1").SerializeToString())
+    assert kernels(stream) == ["sparse_integer_product"]
+    np.testing.assert_array_equal(stream.step(feed)["y0"], x @ weights)
+
+
+def test_matmul_integer(form):
+    x, weights = pruned(3, 150, density=1, dtype=np.uint8), pruned(150, 77, dtype=np.int8)
+    proto, feed = single("MatMulInteger", x, weights, np.uint8(100))
+    actual = sparse_and_dense(form, given_sparse(proto, "x1").SerializeToString(), feed)[0]
+    np.testing.assert_array_equal(actual["y0"], (x.astype(np.int32) - 100) @ weights)
+
+
+RECURRENT_LAYERS = [
+    Layer("RNN", features=33, hidden=270, steps=3, batch=1),
+    Layer("GRU", features=130, hidden=140, direction="bidirectional", layout=1),
+    Layer("GRU", features=5, hidden=131, batch=5, attributes={"linear_before_reset": 1}),
+    Layer("LSTM", features=129, hidden=70, lengths=(5, 1, 3), direction="reverse"),
+    Layer("LSTM", features=40, hidden=33, batch=1, steps=60, peepholes=True),
+]
+
+
+@pytest.mark.parametrize("layer", RECURRENT_LAYERS, ids=lambda layer: f"{layer.op}{layer.hidden}")
+def test_recurrent_layers(layer, form):
+    dense, feed = layer.build()
+    serialised = prune(dense)
+    actual, from_dense = sparse_and_dense(form, serialised, feed)
+    assert_equal(actual, from_dense)
+    if layer.layout == 0:
+        assert_matches(actual, reference(serialised, feed))
+
+
+@pytest.mark.parametrize(
+    "layer", RECURRENT_LAYERS[:3], ids=lambda layer: f"{layer.op}{layer.hidden}"
+)
+def test_integer_recurrent_layers_give_the_dense_bytes(layer, form):
+    dense, feed = replace(layer, initial_state=False, layout=0).build()
+    serialised = quantised(prune(dense, (4, 4)), feed)
+    assert "integer_recurrent" in kernels(stream_with(form, serialised))
+    assert_equal(*sparse_and_dense(form, serialised, feed))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bad_input_reaches_every_output_that_weighs_it_and_no_other_row(bad, form):
+    weights, x = pruned(100, 60), normal(3, 100)
+    weights[0] = 0
+    expected = x @ weights
+    x[0, 50] = x[1, 0] = bad
+    proto, feed = single("MatMul", x, weights)
+    y = stream_with(form, proto.SerializeToString()).step(feed)["y0"]
+    weighs = weights[50] != 0
+    assert weighs.any()
+    assert not np.isfinite(y[0, weighs]).any()
+    assert (np.isnan(y[0]) | np.isclose(y[0], expected[0], atol=1e-5))[~weighs].all()
+    np.testing.assert_allclose(y[1:], expected[1:], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("layer", "is_sparse"),
+    [
+        (PrunedLayer("Gemm", 512, 512, 0.03), True),
+        (PrunedLayer("Gemm", 512, 512, 0.1, (16, 1), batch=32), True),
+        (PrunedLayer("Gemm", 512, 512, 0.05, (16, 4), int8=True), True),
+        (PrunedLayer("GRU", 256, 256, 0.1, (16, 16)), True),
+        (PrunedLayer("Gemm", 256, 256, 0.5, batch=32), False),
+        (PrunedLayer("Gemm", 256, 256, 0.9, (16, 1)), False),
+        (PrunedLayer("GRU", 8, 8, 0.1), False),
+    ],
+    ids=str,
+)
+def test_zeros_are_found_in_dense_files_and_used_only_where_they_help(layer, is_sparse, each_isa):
+    serialised, _ = layer.build()
+    chosen, dense = (stream_with(each, serialised).summary() for each in ("", "off"))
+    assert (chosen.macs < dense.macs) == is_sparse
+    assert (chosen.constant_bytes < dense.constant_bytes) == is_sparse
+
+
+def test_narrow_weights_leave_a_pruned_layer_sparse():
+    serialised, _ = PrunedLayer("Gemm", 512, 512, 0.03).build()
+    assert kernels(stream_with("", serialised, weights="f16")) == ["sparse_product"]
+
+
+def test_a_layer_too_large_to_fold_dense_loads_quantises_and_runs():
+    size, count, rng = 30000, 90000, np.random.default_rng(0)
+    positions, values = np.sort(rng.choice(size * size, count, replace=False)), normal(count)
+    feed = {"x": normal(1, size)}
+    proto = model([node("MatMul", ["x", "w"], ["y"])], feed, ["y"])
+    proto.graph.sparse_initializer.append(listed("w", values, positions, (size, size)))
+    expected = np.bincount(positions % size, values * feed["x"][0, positions // size], size)
+    np.testing.assert_allclose(load(proto).run(feed)["y"][0], expected, atol=1e-4)
+    small = runnel.load(quantised(proto.SerializeToString(), feed)).stream()
+    assert "sparse_integer_product" in kernels(small)
+    np.testing.assert_allclose(small.step(feed)["y"][0], expected, atol=0.02 * expected.max())
+
+
+def test_an_unknown_setting_is_refused():
+    with pytest.raises(runnel.Error, match="must be off, shared, window or scattered"):
+        stream_with("on", PrunedLayer("Gemm", 8, 8, 0.1).build()[0])
+
+
+def pruned_network():
+    """A GRU in blocks, then layers whose zeros suit each of the other forms."""
+    graph = Graph()
+    x = graph.input("x", graph.random(1, 1, 160))
+    weights = [pruned(1, 3 * 160, 160, block=(16, 4), seed=seed) for seed in (0, 1)]
+    graph.node("GRU", x, *weights, outputs=["", "h"], hidden_size=160, linear_before_reset=1)
+    y = graph.node("Relu", graph.node("MatMul", "h", pruned(160, 2100, density=0.05)))
+    graph.node("MatMul", y, pruned(2100, 70, density=0.004), outputs="y")
+    return graph.model("y"), graph.feed
+
+
+@pytest.mark.parametrize(("compiler", "int8"), [("g++", True), ("clang++-19", False)])
+def test_bundles(compiler, int8, tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNNEL_SPARSE", "window" if int8 else "")
+    serialised, feed = pruned_network()
+    loaded = runnel.load(quantised(serialised, feed) if int8 else serialised)
+    steps = step_bundle(loaded, [feed], tmp_path, compiler=compiler)
+    assert_steps_match(steps, [loaded.run(feed) if int8 else reference(serialised, feed)], 1e-5)
+    assert "sparse_" in (tmp_path / "model.cpp").read_text()
+
+
+@pytest.mark.parametrize(
+    ("target", "int8"), [("cortex-m0", False), ("cortex-m4", True), ("cortex-m55", False)]
+)
+def test_microcontrollers(target, int8):
+    serialised, feed = pruned_network()
+    loaded = runnel.load(quantised(serialised, feed) if int8 else serialised)
+    emulation = runnel.emulate(loaded, [feed], target=target)
+    assert_steps_match(emulation.outputs, [loaded.run(feed)], 1e-5)
+    assert emulation.footprint.constant_bytes < len(serialised) / (8 if int8 else 3)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        PrunedLayer("Gemm", 3001, 2000, 0.05),
+        PrunedLayer("Gemm", 100, 2001, 0.05, batch=150, int8=True),
+        PrunedLayer("LSTM", 600, 300, 0.1, (16, 1), steps=5),
+    ],
+    ids=str,
+)
+def test_threads_change_nothing(layer):
+    assert_threads_change_nothing(*layer.build())
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_many_streams_equal_their_solo_runs(int8):
+    serialised, feed = pruned_network()
+    assert_equal_solo_runs(runnel.load(quantised(serialised, feed) if int8 else serialised))
