@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/fast_convolutions.h"
 #include "compiler/make_plan.h"
 #include "compiler/passes.h"
 #include "compiler/scope.h"
@@ -210,6 +211,8 @@ std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
     zeroed.erase(variable.input);
   }
   if (options_.optimise) initial.merge(fuse(graph, zeroed, options_.weights));
+  if (options_.optimise && target.geometry.dot_bytes == 0)
+    use_fast_convolutions(graph, target.geometry.lanes);
   const std::scoped_lock lock(weights_mutex_);
   const std::shared_ptr<Plan> plan = make_plan(graph, all_state, target, weights_);
   for (Port& port : plan->state) {

@@ -51,9 +51,14 @@ Names window_result(Call& call, const Name& y, int activation_field) {
       call.graph.transpose(call.quantised(call.activated(y, activation_field)), to_channels_last)};
 }
 
+/// Whole numbers, and the real value of 1.
+struct Rounded {
+  Name steps, step;
+};
+
 /// With int8 weights and a float input, TFLite first rounds each image to 8 bits. One scale serves
 /// the whole image, so this moves a network's results by several percent.
-Name rounded_to_bytes(GraphBuilder& graph, const Name& x, bool is_symmetric) {
+Rounded rounded_to_bytes(GraphBuilder& graph, const Name& x, bool is_symmetric) {
   // Keeps silence from dividing by zero.
   constexpr double least_range = 1e-30;
   const auto largest = [&](const Name& values) {
@@ -68,38 +73,52 @@ Name rounded_to_bytes(GraphBuilder& graph, const Name& x, bool is_symmetric) {
   }
   const Name step = graph.add("Div", {range, graph.number(is_symmetric ? INT8_MAX : UINT8_MAX)});
   const Name steps = graph.add("Mul", {x, graph.add("Reciprocal", {step})});
-  return graph.add("Mul", {graph.add("Round", {steps}), step});
+  return {graph.add("Round", {steps}), step};
 }
 
 enum class Convolution { ordinary, depthwise };
 
-Name convolved_image(Call& call, Convolution kind) {
+Name convolved(Call& call, Convolution kind, Attributes attributes) {
+  GraphBuilder& graph = call.graph;
+  const Shape weight_order = kind == Convolution::depthwise ? Shape{3, 0, 1, 2} : to_channels_first;
+  const auto in_floats = [&](const Name& image) {
+    return graph.add("Conv",
+                     {image, call.real_transposed(weights, weight_order),
+                      real_bias(call, signal, weights, bias)},
+                     attributes);
+  };
   const Quantisation* stated = quantisation_of(call.input(weights));
   if (!stated || call.input(signal).type() != DataType::float32) {
-    return call.real_transposed(signal, to_channels_first);
+    return in_floats(call.real_transposed(signal, to_channels_first));
   }
   const bool is_symmetric = kind == Convolution::ordinary &&
                             std::ranges::min(stated->scales) == std::ranges::max(stated->scales);
-  return call.graph.transpose(rounded_to_bytes(call.graph, call.stored(signal), is_symmetric),
-                              to_channels_first);
+  const auto [steps, step] = rounded_to_bytes(graph, call.stored(signal), is_symmetric);
+  const bool are_bytes = is_symmetric && call.input(weights).type() == DataType::int8 &&
+                         std::ranges::all_of(stated->zero_points, std::logical_not());
+  if (!are_bytes)
+    return in_floats(graph.transpose(graph.add("Mul", {steps, step}), to_channels_first));
+
+  const Name sums =
+      graph.add("ConvInteger",
+                {graph.transpose(graph.cast(steps, DataType::int8), to_channels_first),
+                 graph.transpose(call.stored(weights), weight_order)},
+                attributes);
+  const Name y = graph.add("Mul", {graph.cast(sums, DataType::float32),
+                                   graph.add("Mul", {step, graph.number(stated->scales[0])})});
+  const Name addend = real_bias(call, signal, weights, bias);
+  return addend.empty() ? y : graph.add("Add", {y, graph.reshape(addend, {-1, 1, 1})});
 }
 
 Names convolve(Call& call, Convolution kind, int64_t groups) {
   check_weights(call);
   // A depthwise one has its multiplier first. In both, the dilations follow the activation.
   const int activation_field = kind == Convolution::ordinary ? 3 : 4;
-  Shape weight_order = to_channels_first;
-  if (kind == Convolution::depthwise) weight_order = {3, 0, 1, 2};
   Attributes attributes = window_attributes(call);
   attributes["group"] = groups;
   attributes["dilations"] = Shape{call.options.integer(activation_field + 2, 1),
                                   call.options.integer(activation_field + 1, 1)};
-  const Name y =
-      call.graph.add("Conv",
-                     {convolved_image(call, kind), call.real_transposed(weights, weight_order),
-                      real_bias(call, signal, weights, bias)},
-                     std::move(attributes));
-  return window_result(call, y, activation_field);
+  return window_result(call, convolved(call, kind, std::move(attributes)), activation_field);
 }
 
 /// Old files may not state the shape of a computed tensor.

@@ -41,6 +41,21 @@ void loop_around(Params& params, int axis, const std::array<View, Count>& views)
          loops_over(with_size(shape, axis, 1), views[0].memory_order(), views, StrideUnit::bytes));
 }
 
+/// A reduction to one number is one long chain of dependent vectors. Cut into lines that are
+/// reduced first, it is as many chains as a tile has rows.
+std::optional<Value> in_lines(Lowering& lowering, Node& node) {
+  constexpr int64_t chains = kernels::max_inner_rows;
+  constexpr int64_t least_vectors = 16;
+  const Value x = node.inputs[0];
+  const int64_t lanes = lowering.geometry().lanes;
+  if (x.type() != DataType::float32 || node.output().size() > 1 || lanes == 1) return {};
+  const View view = lowering.view(x);
+  if (x.size() % chains != 0 || x.size() < chains * lanes * least_vectors ||
+      !view.packs(view.memory_order()))
+    return {};
+  return reshape(transpose(x, view.memory_order()), {chains, x.size() / chains});
+}
+
 }  // namespace
 
 Value reduce(Reduction reduction, Value x, Axes axes) {
@@ -83,6 +98,11 @@ std::string Reduce::describe() const {
 Values Reduce::apply(const Values& inputs) const { return {reduce(reduction, inputs[0], axes)}; }
 void Reduce::lower(Lowering& lowering, Node& node) const {
   const Value x = node.inputs[0];
+  if (const auto lines = in_lines(lowering, node)) {
+    const Value partial = reshape(reduce(reduction, *lines, {1}), {lines->dim(0)});
+    return lower_sum(lowering, {with_rank(partial, node.output().rank() + 1), {}, reduction},
+                     node.output());
+  }
   Shape shape = node.output().shape();
   for (const int axis : axes) shape.push_back(x.dim(axis));
   const Value summed_last = reshape(transpose(x, moved_last(axis_range(0, x.rank()), axes)), shape);

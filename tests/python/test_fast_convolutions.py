@@ -1,0 +1,61 @@
+"""Winograd's algorithm, against ONNX Runtime's plain convolution."""
+
+import numpy as np
+import pytest
+
+import runnel
+from graphs import Graph, reference
+
+# Of the largest output. docs/architecture.md states it.
+TOLERANCE = 1e-5
+
+CASES = {
+    "3x3": ((1, 32, 16, 16), (32, 3, 3), {"pads": [1, 1, 1, 1]}),
+    "ragged": ((2, 37, 19, 23), (45, 3, 3), {"pads": [1, 0, 2, 1]}),
+    "wide": ((1, 96, 30, 30), (96, 3, 3), {}),
+    "5x5": ((1, 24, 21, 18), (32, 5, 5), {"pads": [2, 2, 2, 2]}),
+    "one axis strided": ((1, 48, 33, 30), (48, 3, 3), {"strides": [1, 2]}),
+    "7x1": ((1, 48, 40, 9), (48, 7, 1), {}),
+    "dilated": ((1, 48, 33, 35), (48, 3, 3), {"dilations": [2, 3]}),
+    "5": ((1, 100, 301), (130, 5), {}),
+    "13 dilated": ((2, 32, 700), (32, 13), {"dilations": [10], "pads": [120, 0]}),
+}
+
+
+def convolution(shape, kernel, attributes, has_epilogue):
+    graph = Graph()
+    x = graph.input("x", np.abs(graph.random(*shape)))
+    weights = graph.random(kernel[0], shape[1], *kernel[1:], scale=0.1)
+    y = graph.node(
+        "Conv", x, weights, graph.random(kernel[0]) if has_epilogue else None, **attributes
+    )
+    if has_epilogue:
+        y = graph.node(
+            "Relu", graph.node("Add", y, graph.input("skip", graph.random(*graph.shape(y))))
+        )
+    return graph.model(y), graph.feed
+
+
+@pytest.mark.usefixtures("each_isa")
+@pytest.mark.parametrize("has_epilogue", [False, True])
+@pytest.mark.parametrize("case", CASES)
+def test_fewer_multiplications_give_the_same_values(case, has_epilogue):
+    model, feed = convolution(*CASES[case], has_epilogue)
+    fast, plain = (runnel.load(model, optimise=each).stream() for each in (True, False))
+    assert fast.summary().macs < 0.8 * plain.summary().macs
+    (actual,), (expected,) = fast.step(feed).values(), reference(model, feed).values()
+    np.testing.assert_allclose(actual, expected, 0, TOLERANCE * np.abs(expected).max())
+
+
+def test_nan_stays_within_a_tile_of_its_windows():
+    model, feed = convolution(*CASES["5"], has_epilogue=False)
+    feed["x"][0, 7, 150] = np.nan
+    (y,) = runnel.load(model).run(feed).values()
+    spoiled = np.flatnonzero(np.isnan(y).any(axis=(0, 1)))
+    assert set(range(146, 151)) <= set(spoiled) <= set(range(146 - 7, 151 + 7))
+
+
+def test_a_microcontroller_keeps_the_plain_convolution(tmp_path):
+    model, _ = convolution(*CASES["3x3"], has_epilogue=False)
+    bundle = runnel.compile(model, tmp_path, target="cortex-m4")
+    assert bundle.footprint.constant_bytes < 1.05 * len(model)
