@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import runnel
-from bench import layers, report, stacks
+from bench import layers, report, servers, stacks
 from bench.cases import models_folder
 from bench.floor import measure_hardware
 from bench.measure import RUNNEL, Result, cases_in, measure_all
@@ -41,6 +41,10 @@ PARTS: dict[str, Callable[[], Any]] = {
     "layers": lambda: {f"{least} to 400": layers.time_layers(30, least, 0.2) for least in (8, 128)},
     "grid": partial(stacks.time_grid, 0.2),
     "rnnt": partial(stacks.time_rnnt, 0.5),
+    "servers": lambda: {
+        "threads": servers.threads_table(0.3),
+        "streams": servers.streams_table(0.3),
+    },
 }
 
 
@@ -60,6 +64,7 @@ def tables_of(figures: dict[str, Any]) -> dict[str, str]:
         "layers": layers.summary_table(figures["layers"]),
         "grid": stacks.grid_table(figures["grid"]),
         "rnnt": stacks.rnnt_table(figures["rnnt"]),
+        **figures["servers"],
     }
 
 
