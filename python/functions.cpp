@@ -40,7 +40,7 @@ auto inside_step(Work work) {
   try {
     return work();
   } catch (nb::python_error& error) {
-    pending = new nb::python_error(std::move(error));
+    pending = std::make_unique<nb::python_error>(std::move(error)).release();
     fail("it raised {}", nb::repr(pending->value()).c_str());
   }
 }
@@ -49,15 +49,18 @@ nb::dict to_keywords(std::span<const FunctionAttribute> attributes) {
   nb::dict keywords;
   for (const auto& [name, value, is_text] : attributes) {
     const nb::object array = copy_to_array(value.view());
-    keywords[to_text(name)] = is_text ? to_text({reinterpret_cast<const char*>(value.bytes().data()), value.size()})
-                              : value.shape().empty() ? array.attr("item")() : array;
+    keywords[to_text(name)] =
+        is_text ? to_text({reinterpret_cast<const char*>(value.bytes().data()), value.size()})
+        : value.shape().empty() ? array.attr("item")()
+                                : array;
   }
   return keywords;
 }
 
 nb::list one_for_each_output(nb::handle results, size_t count) {
   const bool is_list = nb::isinstance<nb::tuple>(results) || nb::isinstance<nb::list>(results);
-  if (!is_list || nb::len(results) != count) fail("it must return a list or tuple with an item for each of {} outputs", count);
+  if (!is_list || nb::len(results) != count)
+    fail("it must return a list or tuple with an item for each of {} outputs", count);
   return nb::list(results);
 }
 
@@ -65,10 +68,12 @@ void store(nb::handle result, const OutputView& output) {
   if (result.is_none()) fail("it returned None, not an array");
   const BorrowedArray array = borrow_array(result, output.type);
   if (array.view.type != output.type || !std::ranges::equal(array.view.shape, output.shape)) {
-    fail("it returned {} {}, but its output is declared as {} {}", name_of(array.view.type), to_string(array.view.shape),
-         name_of(output.type), to_string(output.shape));
+    fail("it returned {} {}, but its output is declared as {} {}", name_of(array.view.type),
+         to_string(array.view.shape), name_of(output.type), to_string(output.shape));
   }
-  std::copy_n(static_cast<const std::byte*>(array.view.data), element_count(output.shape) * size_of(output.type), static_cast<std::byte*>(output.data));
+  std::copy_n(static_cast<const std::byte*>(array.view.data),
+              element_count(output.shape) * size_of(output.type),
+              static_cast<std::byte*>(output.data));
 }
 
 struct Run {
@@ -78,7 +83,8 @@ struct Run {
       nb::list arrays;
       for (const TensorView& input : call.inputs) arrays.append(copy_to_array(input));
       const nb::object results = function.get()(*arrays, **to_keywords(call.attributes));
-      if (call.outputs.size() == 1 && !nb::isinstance<nb::tuple>(results)) return store(results, call.outputs[0]);
+      if (call.outputs.size() == 1 && !nb::isinstance<nb::tuple>(results))
+        return store(results, call.outputs[0]);
       const nb::list each = one_for_each_output(results, call.outputs.size());
       for (size_t i = 0; i < call.outputs.size(); ++i) store(each[i], call.outputs[i]);
     });
@@ -87,14 +93,17 @@ struct Run {
 };
 
 struct Outputs {
-  void operator()(std::span<const TensorInfo> inputs, std::span<const FunctionAttribute> attributes, std::span<TensorInfo> outputs) const {
+  void operator()(std::span<const TensorInfo> inputs, std::span<const FunctionAttribute> attributes,
+                  std::span<TensorInfo> outputs) const {
     const nb::gil_scoped_acquire held;
     nb::list infos;
     for (const TensorInfo& input : inputs) infos.append(nb::cast(input, nb::rv_policy::copy));
-    const nb::list forms = one_for_each_output(function.get()(*infos, **to_keywords(attributes)), outputs.size());
+    const nb::list forms =
+        one_for_each_output(function.get()(*infos, **to_keywords(attributes)), outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
       const auto form = expect<nb::tuple>(forms[i], "(shape, dtype) for each output");
-      if (form.size() != 2) fail("expected (shape, dtype) for each output, not {}", nb::repr(form).c_str());
+      if (form.size() != 2)
+        fail("expected (shape, dtype) for each output, not {}", nb::repr(form).c_str());
       outputs[i] = {"", to_data_type(form[1]), expect<Shape>(form[0], "a shape")};
     }
   }
@@ -116,7 +125,8 @@ struct Callback {
 template <class Wrapper, class Function>
 Function wrapped(nb::handle callable) {
   if (callable.is_none()) return {};
-  if (PyCallable_Check(callable.ptr()) == 0) fail("expected a function, not {}", class_name(callable));
+  if (PyCallable_Check(callable.ptr()) == 0)
+    fail("expected a function, not {}", class_name(callable));
   return Wrapper{Held(callable)};
 }
 
@@ -139,14 +149,16 @@ UserFunction to_function(nb::handle value) {
 AfterLayer to_after_layer(nb::handle callback) { return wrapped<Callback, AfterLayer>(callback); }
 
 nb::object to_python(const UserFunction& function) {
-  return function_class()(unwrapped<Run>(function.run), unwrapped<Outputs>(function.outputs), function.per_frame);
+  return function_class()(unwrapped<Run>(function.run), unwrapped<Outputs>(function.outputs),
+                          function.per_frame);
 }
 
 nb::object to_python(const AfterLayer& callback) { return unwrapped<Callback>(callback); }
 
 bool restore_exception_behind(const std::exception& failure) {
   const std::unique_ptr<nb::python_error> raised(std::exchange(pending, nullptr));
-  if (!raised || std::strstr(failure.what(), describe(Status::function_failed)) == nullptr) return false;
+  if (!raised || std::strstr(failure.what(), describe(Status::function_failed)) == nullptr)
+    return false;
   raised->restore();
   return true;
 }

@@ -20,8 +20,8 @@ Values narrowed(Node& node, DataType type) {
   if (const auto* layer = node.as<ops::Recurrent>()) {
     const auto in = ops::RecurrentInputs::from(node.inputs);
     const auto is_fixed = [](Value weights) { return !weights || weights.is_constant(); };
-    const bool narrows = in.input_weights && is_fixed(in.input_weights) &&
-                         is_fixed(in.projection) && is_worth_narrowing(in.recurrent_weights);
+    const bool narrows = is_fixed(in.input_weights) && is_fixed(in.projection) &&
+                         is_worth_narrowing(in.recurrent_weights);
     return narrows ? ops::narrow_recurrent(*layer, in, type) : Values();
   }
   const auto* fused = node.as<ops::FusedProduct>();

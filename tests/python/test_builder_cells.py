@@ -196,6 +196,23 @@ def test_free_activations_in_either_sense_of_the_update_gate(gate, candidate):
         check(applied(cell.layer(), feed), feed, cell.run(**feed)[1], is_standard=is_standard)
 
 
+@pytest.mark.parametrize("storage", ["f16", "int8", "sparse"])
+@pytest.mark.parametrize("attends", [False, True])
+def test_a_ragged_projected_gru_takes_smaller_weights(storage, attends):
+    cell = Cell("GRU", units=128, projected=True, reset_after=False, update_gate="candidate")
+    # Whole multiples of a power of two, up to 127, which every storage holds exactly.
+    rng = np.random.default_rng(6)
+    cell.recurrence = rng.integers(-127, 128, cell.recurrence.shape) / 1024
+    cell.recurrence[0] = 127 / 1024
+    if storage == "sparse":
+        cell.recurrence *= (rng.random((128, 24)) < 0.05).repeat(16, 1)
+    feed = feed_for(cell, attends) | {"lengths": np.array([2, 7, 5])}
+    options = {} if storage == "sparse" else {"weights": storage}
+    model = applied(cell.layer(name="y"), feed).build(**options)
+    assert_close(model.run(feed)["y"], cell.run(**feed)[1])
+    assert model.stream().summary().constant_bytes < 0.6 * 4 * cell.recurrence.size
+
+
 def test_the_form_of_a_gru_follows_its_bias():
     feed = {"x": signal()}
     before, after = Cell("GRU", reset_after=False), Cell("GRU")

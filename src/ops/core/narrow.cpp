@@ -81,7 +81,7 @@ struct NarrowRecurrent final : Op {
     Step step = layer_step(lowering, node, layer.reversed, params);
     const auto scales = node.inputs.end() - 3;
     place_scaling(lowering, params, {scales[0], scales[1], scales[2]}, step);
-    RecurrentInputs::from(node.inputs).input_weights.type() == DataType::int8
+    RecurrentInputs::from(node.inputs).recurrent_weights.type() == DataType::int8
         ? lowering.emit(kernels::RecurrentInt8Params{params}, std::move(step))
         : lowering.emit(kernels::RecurrentF16Params{params}, std::move(step));
   }

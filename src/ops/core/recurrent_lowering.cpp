@@ -137,8 +137,10 @@ void place_scaling(Lowering& lowering, const RecurrentParams& p, const Scaling& 
                    Step& step) {
   const int gates = gate_count(p.equations.cell);
   const int first_phase = p.equations.cell == Cell::gru ? 2 : gates;
-  step.operands[RecurrentParams::input_scaling] =
-      pack_gates(lowering, scaling.of_input, p.units, 0, gates);
+  if (scaling.of_input) {
+    step.operands[RecurrentParams::input_scaling] =
+        pack_gates(lowering, scaling.of_input, p.units, 0, gates);
+  }
   step.operands[RecurrentParams::recurrent_scaling] =
       pack_gates(lowering, scaling.of_state, p.units, 0, first_phase);
   Operand& second = step.operands[RecurrentParams::second_scaling];
