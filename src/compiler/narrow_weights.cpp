@@ -1,5 +1,7 @@
+#include "compiler/integer/forms.h"
 #include "compiler/passes.h"
 #include "compiler/rewrite.h"
+#include "ops/core/elementwise.h"
 #include "ops/core/narrow.h"
 #include "ops/core/product.h"
 #include "ops/sparse/choice.h"
@@ -16,21 +18,66 @@ bool is_worth_narrowing(Value weights) {
          !ops::is_mostly_zero(weights);
 }
 
-Values narrowed(Node& node, DataType type) {
+/// Weights that the file has quantised can stay narrow at no loss. That is faster where they are
+/// too large for the first cache, and each is used for only a few rows.
+bool is_bound_by_reading(Value weights, int64_t rows) {
+  constexpr int64_t least_weights = 48 << 10, most_rows = 3;
+  return weights.size() >= least_weights && rows <= most_rows;
+}
+
+/// Each of `matrices` that is there, in `type`. Float32 asks for the integers that they were made
+/// of.
+template <size_t Count>
+std::optional<std::array<ops::Narrowed, Count>> narrowed(const std::array<Value, Count>& matrices,
+                                                         int depth_rank, DataType type) {
+  std::array<ops::Narrowed, Count> narrow;
+  bool needs_halves = false;
+  for (size_t i = 0; i < Count; ++i) {
+    if (!matrices[i]) continue;
+    if (!matrices[i].is_constant()) return {};
+    if (type != DataType::float32) {
+      narrow[i] = ops::narrowed(matrices[i], depth_rank, type);
+      continue;
+    }
+    const auto integers = integer::integer_weights(matrices[i], depth_rank);
+    if (!integers) return {};
+    narrow[i] = {integers->values, integers->scales};
+    if (!integers->offsets) continue;
+    Shape shape = integers->offsets.shape();
+    shape.resize(matrices[i].rank(), 1);
+    narrow[i].weights = ops::map(ops::Function::add, ops::cast(integers->values, DataType::int32),
+                                 ops::reshape(integers->offsets, shape));
+    needs_halves = true;
+  }
+  for (ops::Narrowed& each : narrow) {
+    if (needs_halves && each.weights) each.weights = ops::cast(each.weights, DataType::float16);
+  }
+  return narrow;
+}
+
+Values with_narrow_weights(Node& node, DataType type) {
+  const auto is_wanted = [&](Value weights, int64_t rows) {
+    return (type != DataType::float32 || is_bound_by_reading(weights, rows)) &&
+           is_worth_narrowing(weights);
+  };
   if (const auto* layer = node.as<ops::Recurrent>()) {
     const auto in = ops::RecurrentInputs::from(node.inputs);
-    const auto is_fixed = [](Value weights) { return !weights || weights.is_constant(); };
-    const bool narrows = is_fixed(in.input_weights) && is_fixed(in.projection) &&
-                         is_worth_narrowing(in.recurrent_weights);
-    return narrows ? ops::narrow_recurrent(*layer, in, type) : Values();
+    if (!is_wanted(in.recurrent_weights, in.input.dim(1))) return {};
+    const auto matrices =
+        narrowed<3>({in.input_weights, in.recurrent_weights, in.projection}, 1, type);
+    return matrices ? ops::narrow_recurrent(*layer, in, *matrices) : Values();
   }
   const auto* fused = node.as<ops::FusedProduct>();
-  if ((fused == nullptr && node.as<ops::Product>() == nullptr) ||
-      !is_worth_narrowing(node.inputs[1])) {
+  if (fused == nullptr && node.as<ops::Product>() == nullptr) return {};
+  const Value weights = node.inputs[1];
+  const int rank = node.output().rank();
+  const int depth_rank = weights.rank() - rank;
+  if (!is_wanted(weights,
+                 node.output().size() / element_count(std::span(weights.shape()).first(rank))))
     return {};
-  }
-  const int depth_rank = node.inputs[0].rank() - node.output().rank();
-  const auto sums = ops::narrow_product(node.inputs[0], node.inputs[1], depth_rank, type);
+  const auto matrix = narrowed<1>({weights}, depth_rank, type);
+  const auto sums =
+      matrix ? ops::narrow_product(node.inputs[0], matrix->front(), depth_rank) : std::nullopt;
   if (!sums) return {};
   return {fused != nullptr ? ops::finished(*sums, fused->epilogue(node.inputs)) : *sums};
 }
@@ -41,7 +88,7 @@ void narrow_weights(Graph& graph, DataType type) {
   Replacements replacements;
   for (Node* node : graph.live_nodes()) {
     graph.origin = node->origin;
-    const Values results = narrowed(*node, type);
+    const Values results = with_narrow_weights(*node, type);
     for (size_t i = 0; i < results.size(); ++i)
       replacements[node->output(static_cast<int>(i)).id()] = results[i];
   }

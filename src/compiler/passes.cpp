@@ -66,7 +66,7 @@ InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state,
     convert_in_floats(graph);
   }
   remove_dead_channels(graph);
-  if (weights != DataType::float32) narrow_weights(graph, weights);
+  narrow_weights(graph, weights);
   fuse_maps(graph);
   return initial;
 }

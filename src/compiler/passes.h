@@ -52,6 +52,7 @@ InitialState keep_state_in_integers(Graph& graph, const std::map<std::string, st
 void convert_in_floats(Graph& graph);
 
 /// Stores the large constant weights of float products and recurrent layers as float16 or int8.
+/// With float32, only those that the file has quantised, where that is exact and faster.
 void narrow_weights(Graph& graph, DataType type);
 
 /// The passes that keep a graph's structure in time, so that it can still be streamed.

@@ -2,9 +2,11 @@
 #ifndef RUNNEL_KERNELS_WIDE_MAP_H
 #define RUNNEL_KERNELS_WIDE_MAP_H
 
+#include "integer.h"
 #include "number.h"
 #include "params/map.h"
 #include "params/wide.h"
+#include "simd/scalar.h"
 
 namespace runnel::kernels {
 namespace {
@@ -126,6 +128,48 @@ RUNNEL_INLINE bool selects_byte_rows(const Params& p) {
          stride[1] == 0 && (stride[2] == 0 || stride[2] == 1) && (stride[3] == 0 || stride[3] == 1);
 }
 
+/// Whether it is the plain arithmetic around integer products: of 32 bits or fewer, on adjacent or
+/// repeated elements.
+template <class Params>
+RUNNEL_INLINE bool fits_lanes(const Params& p) {
+  bool fits = p.function == Function::identity || p.function == Function::add ||
+              p.function == Function::subtract || p.function == Function::multiply;
+  for (int i = 0; i <= arity(p.function) && fits; ++i) {
+    const Type type = p.types[i];
+    fits = (type == Type::i32 || type == Type::i8 || type == Type::u8) &&
+           (p.inner.stride[i] == bytes_of(type) || (i > 0 && p.inner.stride[i] == 0));
+  }
+  return fits;
+}
+
+template <class Isa, class Params>
+RUNNEL_INLINE void map_lanes(const Params& p, Cursor<Byte, 4> at) {
+  using Int = IntVector<Isa>;
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops a dependent size from an alias.
+  typedef uint32_t Wrapping __attribute__((vector_size(sizeof(Int))));
+  // Local copies, since any store of a byte might otherwise have changed them.
+  const Loop<4> along = p.inner;
+  const Function function = p.function;
+  const Type types[3] = {p.types[0], p.types[1], p.types[2]};
+  const auto fetch = [&](int i) RUNNEL_INLINE_LAMBDA {
+    const bool is_word = types[i] == Type::i32;
+    if (along.stride[i] != 0)
+      return reinterpret<Wrapping>(is_word ? load_ints<Isa>(at[i])
+                                           : load_narrow<Isa>(types[i], at[i]));
+    return reinterpret<Wrapping>(splat_int<Isa>(is_word ? read_aligned<int32_t>(at[i])
+                                                        : load_narrow<Scalar>(types[i], at[i])));
+  };
+  for (Index left = along.size; left > 0; left -= lanes<Isa>, at = at.moved(along, lanes<Isa>)) {
+    Wrapping x = fetch(1);
+    if (function != Function::identity) {
+      const Wrapping y = fetch(2);
+      x = function == Function::add ? x + y : function == Function::subtract ? x - y : x * y;
+    }
+    store_narrow<Isa>(types[0], at[0], reinterpret<Int>(x),
+                      static_cast<int>(lesser<Index>(lanes<Isa>, left)));
+  }
+}
+
 template <class Isa, class Params>
 Outcome wide_map(const Params& p, Operands operands) {
   if (selects_byte_rows(p)) {
@@ -137,6 +181,11 @@ Outcome wide_map(const Params& p, Operands operands) {
                      repeats ? __builtin_memset(at[0], *from, p.inner.size)
                              : __builtin_memcpy(at[0], from, p.inner.size);
                    });
+    return Outcome::ok;
+  }
+  if (fits_lanes(p)) {
+    for_each_point(p.outer, Cursor<Byte, 4>::of(operands),
+                   [&](const auto& at) RUNNEL_INLINE_LAMBDA { map_lanes<Isa>(p, at); });
     return Outcome::ok;
   }
   Outcome outcome = Outcome::ok;

@@ -110,6 +110,25 @@ def test_bundles_give_the_same(weights, tmp_path):
         np.testing.assert_equal(step_bundle(narrow, [feed], tmp_path / name), [narrow.run(feed)])
 
 
+@pytest.mark.usefixtures("each_isa")
+@pytest.mark.parametrize(("zero", "kept"), [(np.int8(0), "int8"), (np.uint8(101), "f16")])
+def test_large_quantised_weights_stay_narrow_unasked_and_exact(zero, kept):
+    graph = Graph()
+
+    def weights(*shape):
+        limits = np.iinfo(zero.dtype)
+        steps = graph.rng.integers(limits.min, limits.max, shape, zero.dtype, endpoint=True)
+        return graph.node("DequantizeLinear", steps, np.float32(0.001), zero)
+
+    x = graph.input("x", graph.random(4, 1, 30))
+    matrices = weights(1, 4 * 130, 30), weights(1, 4 * 130, 130)
+    graph.node("LSTM", x, *matrices, hidden_size=130, outputs=["", "h"])
+    model = graph.model(graph.node("MatMul", "h", weights(130, 400), outputs="y"))
+    loaded = runnel.load(model)
+    assert {f"recurrent_{kept}", f"product_{kept}"} <= kernels(loaded)
+    assert_matches(loaded.run(graph.feed), reference(model, graph.feed))
+
+
 def test_other_types_are_refused(cli):
     model, _ = dense(1, 2, 3)
     with pytest.raises(runnel.Error, match='weights must be f32, f16 or int8, not "bf16"'):

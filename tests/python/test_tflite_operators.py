@@ -40,7 +40,7 @@ def layer_weights(graph, kind, shape, axis=0):
     scales = graph.random.uniform(0.001, 0.004, channels if kind is INT8 else 1)
     bias = graph.random.integers(-3000, 3000, channels, np.int32)
     return (
-        graph.weights(*shape, kind=Type(kind.name, scales, 128 * (kind is UINT8), axis)),
+        graph.weights(*shape, kind=Type(kind.name, scales, 141 * (kind is UINT8), axis)),
         graph.constant(bias, Type("int32", scales * kind.scale)),
     )
 

@@ -108,6 +108,23 @@ std::optional<Integers> integers_behind(Value x, bool saturates, int depth) {
   return Integers{x.node().op->apply(parts)[0], *form};
 }
 
+std::optional<Bytes> as_bytes(Value whole_numbers, int depth_rank) {
+  const Value whole = cast(whole_numbers, DataType::float32);
+  const int rank = whole.rank() - depth_rank;
+  const Axes depth = axis_range(rank, whole.rank());
+  const Value highs = reduce(Reduction::max, whole, depth);
+  const Value lows = -reduce(Reduction::max, -whole, depth);
+  const double high = largest(highs), low = -largest(-lows);
+  if (low >= INT8_MIN && high <= INT8_MAX) return Bytes{cast(whole, DataType::int8)};
+  if (!(std::max(high, -low) <= UINT8_MAX && largest(highs - lows) <= UINT8_MAX)) return {};
+  const Value offsets =
+      (high - low <= UINT8_MAX ? with_rank(scalar_like(whole, low), whole.rank()) : lows) -
+      INT8_MIN;
+  return Bytes{cast(whole - offsets, DataType::int8),
+               cast(reshape(offsets, {offsets.shape().begin(), offsets.shape().begin() + rank}),
+                    DataType::int32)};
+}
+
 std::optional<IntegerWeights> integer_weights(Value weights, int depth_rank) {
   const int rank = weights.rank() - depth_rank;
   const Axes depth = axis_range(rank, weights.rank());
@@ -123,17 +140,19 @@ std::optional<IntegerWeights> integer_weights(Value weights, int depth_rank) {
   if (traced->bytes && element_count(permuted(each.shape(), depth)) == 1 &&
       std::ranges::all_of(evaluate_numbers(each),
                           [](double scale) { return scale > 0 && std::isfinite(scale); })) {
-    return IntegerWeights{traced->bytes, per_channel(each)};
+    return IntegerWeights{{traced->bytes}, per_channel(each)};
   }
 
   const Value widest = reduce(Reduction::max, map(Function::abs, each), depth);
   const Value scales = select(map(Function::equal, widest, 0.0), scalar_like(widest, 1), widest);
-  // The weights must be whole steps of their channel's scale, and fit once their zero point is out.
+  // The weights must be whole steps of their channel's  scale.
   const Value steps = weights / scales;
-  const Value whole = clamp(map(Function::round, steps), INT8_MIN, INT8_MAX);
+  const Value whole = map(Function::round, steps);
   constexpr double rounding_error = 1e-3;
   if (!(largest(map(Function::abs, steps - whole)) < rounding_error)) return {};
-  return IntegerWeights{cast(whole, DataType::int8), per_channel(scales)};
+  const std::optional<Bytes> bytes = as_bytes(whole, depth_rank);
+  if (!bytes) return {};
+  return IntegerWeights{*bytes, per_channel(scales)};
 }
 
 Request Request::within(float least, float most) const {

@@ -34,9 +34,15 @@ struct Integers {
 /// integers hold exactly. With `saturates`, any padding will do, as under a maximum.
 std::optional<Integers> integers_behind(Value x, bool saturates = false, int depth = 0);
 
-struct IntegerWeights {
-  /// Int8, with a zero point of 0.
+/// Whole numbers as int8. Uint8 weights less their zero point take nine bits, but span only eight.
+struct Bytes {
   Value values;
+  /// Null, or int32 that must be added to them. It broadcasts over the axes that are not summed.
+  Value offsets;
+};
+std::optional<Bytes> as_bytes(Value whole_numbers, int depth_rank);
+
+struct IntegerWeights : Bytes {
   /// Float32, and they broadcast over the axes that are not summed.
   Value scales;
 };

@@ -46,7 +46,7 @@ std::optional<Values> layer_in_integers(Node& node, const Quantisation& output) 
   const std::optional<IntegerWeights> input_weights = integer_weights(in.input_weights, 1);
   const std::optional<IntegerWeights> state_weights = integer_weights(in.recurrent_weights, 1);
   if (!input || input->form.type != DataType::int8 || !input_weights || !state_weights ||
-      output.scale <= hidden_state.scale)
+      input_weights->offsets || state_weights->offsets || output.scale <= hidden_state.scale)
     return {};
 
   // Every bias and scaled sum stays under this, so that three of them can be added.

@@ -15,16 +15,33 @@ namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace): for the arithmetic on values.
 
+/// `bias`, and the sum of (input - zero_point) * weights.
+Value centred_sum(Value input, Value zero_point, const Bytes& weights, int depth_rank, Value bias,
+                  const std::optional<Rescaling>& rescaling) {
+  const auto sum = [&](Value bytes, Value addend, const std::optional<Rescaling>& scaling) {
+    return integer_sum(input, bytes, depth_rank, Reduction::sum,
+                       addend - weight_sums(bytes, depth_rank) * zero_point, scaling);
+  };
+  if (!weights.offsets) return sum(weights.values, bias, rescaling);
+  // The offsets' part is a multiple of the input's own sum, which one more filter finds.
+  Shape filter = weights.values.shape();
+  for (int axis = 0; axis < input.rank(); ++axis)
+    filter[axis] = std::min(filter[axis], input.dim(axis));
+  const Value inputs =
+      sum(filled(input.graph(), DataType::int8, filter, 1), scalar_like(bias, 0), {});
+  return rescaling ? sum(weights.values, inputs * weights.offsets + bias, rescaling)
+                   : sum(weights.values, bias, {}) + inputs * weights.offsets;
+}
+
 struct QuantisedProduct {
   Integers input;
   IntegerWeights weights;
   int depth_rank;
   Epilogue epilogue;
 
-  /// The sum of (input - its zero point) * weights, and `bias`.
   Value sums(Value bias, const std::optional<Rescaling>& rescaling) const {
-    const Value start = bias - weight_sums(weights.values, depth_rank) * input.form.zero_point;
-    return integer_sum(input.values, weights.values, depth_rank, Reduction::sum, start, rescaling);
+    return centred_sum(input.values, scalar_like(bias, input.form.zero_point), weights, depth_rank,
+                       bias, rescaling);
   }
 };
 
@@ -78,24 +95,15 @@ std::optional<Value> int32_product_of_bytes(Value x) {
   const std::optional<Centred> input =
       x.input(1).is_constant() ? centred_bytes(x.input(0)) : std::nullopt;
   if (!input) return {};
-  Value rest = x.input(1);
-  const Tensor weights = weights_of(rest).stored();
-  // Uint8 weights less their zero point take nine bits, so they are multiplied in parts.
-  constexpr int64_t max_parts = 3;
-  int64_t parts = 1;
-  for (const int64_t weight : weights.values<int32_t>())
-    parts = std::max(parts, divide_up(std::abs(weight), weight < 0 ? -INT8_MIN : INT8_MAX));
-  if (parts > max_parts ||
-      parts * element_count(std::span(rest.shape()).last(depth_rank)) > max_terms)
-    return {};
-  Value sums = -weight_sums(rest, depth_rank) * input->zero_point;
-  for (; parts > 0; --parts) {
-    const Value part = parts == 1 ? rest : clamp(rest, INT8_MIN, INT8_MAX);
-    sums =
-        integer_sum(input->bytes, cast(part, DataType::int8), depth_rank, Reduction::sum, sums, {});
-    if (parts > 1) rest = rest - part;
-  }
-  return sums;
+  const Value weights = x.input(1);
+  const Tensor stored = weights_of(weights).stored();
+  const bool fit = std::ranges::all_of(stored.values<int32_t>(), [](int32_t weight) {
+    return weight == static_cast<int8_t>(weight);
+  });
+  const std::optional<Bytes> bytes =
+      fit ? Bytes{cast(weights, DataType::int8)} : as_bytes(weights, depth_rank);
+  if (!bytes || element_count(std::span(weights.shape()).last(depth_rank)) > max_terms) return {};
+  return centred_sum(input->bytes, input->zero_point, *bytes, depth_rank, zero(x.graph()), {});
 }
 
 /// How far a sum of so many bytes can be shifted left, to round its quotient only once.
@@ -134,7 +142,8 @@ std::optional<Value> product_in_integers(Value x, const Request& request) {
       cast(product->weights.scales, DataType::float64) * product->input.form.scale;
   // This leaves room in 32 bits for the products. TFLite gives a dead channel a bias of about 2^30.
   const int64_t terms = element_count(std::span(x.input(1).shape()).last(product->depth_rank));
-  const double max_bias = INT32_MAX - static_cast<double>(terms) * UINT8_MAX * -INT8_MIN;
+  const int max_weight = product->weights.offsets ? UINT8_MAX : -INT8_MIN;
+  const double max_bias = INT32_MAX - static_cast<double>(terms) * UINT8_MAX * max_weight;
   const auto start = bias ? rounded_to_int32(cast(bias, DataType::float64) / sum_scales, max_bias)
                           : zero(x.graph());
   if (!start) return {};

@@ -18,33 +18,6 @@ namespace {
 
 using kernels::RecurrentParams;
 
-struct Narrowed {
-  Value weights;
-  /// Without the summed axes.
-  Value scales;
-};
-
-Narrowed narrowed(Value weights, int depth_rank, DataType type) {
-  // Anything smaller would have a scale that is flushed to zero.
-  constexpr double negligible = 1e-30;
-  const int rank = weights.rank() - depth_rank;
-  const Value largest =
-      map(Function::max,
-          reduce(Reduction::max, map(Function::abs, weights), axis_range(rank, weights.rank())),
-          negligible);
-  Value scales = largest / INT8_MAX;
-  if (type == DataType::float16) {
-    // A power of two loses nothing of weights that were float16 already. The largest weight becomes
-    // about 2^14, which leaves the small ones all of float16's range.
-    const Value exponent = map(
-        Function::floor, map(Function::log, cast(largest, DataType::float64)) / std::numbers::ln2);
-    scales = cast(map(Function::pow, scalar_like(exponent, 2), exponent - 13.0), DataType::float32);
-  }
-  const Value steps = weights / scales;
-  return {cast(type == DataType::int8 ? map(Function::round, steps) : steps, type),
-          reshape(scales, {scales.shape().begin(), scales.shape().begin() + rank})};
-}
-
 struct NarrowProduct final : Op {
   explicit NarrowProduct(Shape result) : shape(std::move(result)) {}
 
@@ -91,7 +64,29 @@ struct NarrowRecurrent final : Op {
 
 }  // namespace
 
-std::optional<Value> narrow_product(Value a, Value weights, int depth_rank, DataType type) {
+Narrowed narrowed(Value weights, int depth_rank, DataType type) {
+  // Anything smaller would have a scale that is flushed to zero.
+  constexpr double negligible = 1e-30;
+  const int rank = weights.rank() - depth_rank;
+  const Value largest =
+      map(Function::max,
+          reduce(Reduction::max, map(Function::abs, weights), axis_range(rank, weights.rank())),
+          negligible);
+  Value scales = largest / INT8_MAX;
+  if (type == DataType::float16) {
+    // A power of two loses nothing of weights that were float16 already. The largest weight becomes
+    // about 2^14, which leaves the small ones all of float16's range.
+    const Value exponent = map(
+        Function::floor, map(Function::log, cast(largest, DataType::float64)) / std::numbers::ln2);
+    scales = cast(map(Function::pow, scalar_like(exponent, 2), exponent - 13.0), DataType::float32);
+  }
+  const Value steps = weights / scales;
+  return {cast(type == DataType::int8 ? map(Function::round, steps) : steps, type),
+          reshape(scales, {scales.shape().begin(), scales.shape().begin() + rank})};
+}
+
+std::optional<Value> narrow_product(Value a, const Narrowed& narrow, int depth_rank) {
+  const Value weights = narrow.weights;
   constexpr int64_t least_channels = 8;
   const int rank = a.rank() - depth_rank;
   const auto is_channels = [&](int axis) {
@@ -105,20 +100,18 @@ std::optional<Value> narrow_product(Value a, Value weights, int depth_rank, Data
   }
   Shape shape = broadcast_shapes(a.shape(), weights.shape());
   shape.resize(rank);
-  const Narrowed narrow = narrowed(weights, depth_rank, type);
+
   return NarrowProduct(shape).apply({a, narrow.weights})[0] * narrow.scales;
 }
 
-Values narrow_recurrent(const Recurrent& layer, const RecurrentInputs& inputs, DataType type) {
-  RecurrentInputs in = inputs;
-  Values scales;
-  for (Value* weights : {&in.input_weights, &in.recurrent_weights, &in.projection}) {
-    const Narrowed narrow = *weights ? narrowed(*weights, 1, type) : Narrowed();
-    *weights = narrow.weights;
-    scales.push_back(narrow.scales);
-  }
-  Values all = in.values();
-  all.insert(all.end(), scales.begin(), scales.end());
+Values narrow_recurrent(const Recurrent& layer, RecurrentInputs inputs,
+                        const std::array<Narrowed, 3>& matrices) {
+  inputs.input_weights = matrices[0].weights;
+  inputs.recurrent_weights = matrices[1].weights;
+  inputs.projection = matrices[2].weights;
+  Values all = inputs.values();
+  for (const auto& [weights, scales] : matrices)
+    all.push_back(weights ? broadcast(scales, {weights.dim(0)}) : Value());
   return NarrowRecurrent(layer).apply(all);
 }
 
