@@ -94,8 +94,6 @@ def test_everything_unsupported_is_named_at_once():
     x = g.input(2, 3, 5)
     projected = lstm_inputs(g, x)
     projected[16] = g.weights(7, 7)
-    sparse = g.weights(5)
-    g.table.tensors[sparse].sparsity = schema.SparsityParametersT()
     initialise(g, table=np.float32([0]))
     g.add("HASHTABLE_IMPORT", [handle(g, "table")], kinds=[])
 
@@ -107,7 +105,6 @@ def test_everything_unsupported_is_named_at_once():
         g.op("SOFTMAX", [g.op("UNIQUE", [g.op("AudioSpectrogram", [x])])]),
         g.op("ADD", [x, x], options("Add", fusedActivationFunction=Activation.SIGN_BIT)),
         g.op("GATHER", [x, [[0], [1]]], options("Gather", axis=1, batchDims=1)),
-        g.op("MUL", [x, sparse]),
         g.op("CAST", [g.input(1, kind=Type("string"))], kind=INT32),
         sequence_lstm(g, projected),
         counted_loop(g, 2, [handle(g, "table")], assign)[1],
@@ -120,7 +117,6 @@ def test_everything_unsupported_is_named_at_once():
         "HASHTABLE_IMPORT",
         "ADD with fused activation SIGN_BIT",
         "GATHER with batch_dims",
-        "MUL with sparse weights",
         'type string (input "g0t',
         "UNIDIRECTIONAL_SEQUENCE_LSTM with a projection",
         "ASSIGN_VARIABLE with a place inside a loop",

@@ -105,6 +105,9 @@ Names quantise(Call& call) {
   return {call.quantised(call.real(0))};
 }
 
+/// Sparse weights are values like any other, and stay sparse.
+Names densify(Call& call) { return {call.stored(0)}; }
+
 Names dequantise(Call& call) {
   if (call.input(0).type() == DataType::float16) return cast(call);
   if (!quantisation_of(call.input(0))) fail("its input has no scale");
@@ -118,6 +121,7 @@ constexpr Operator operators[] = {
     {"CAST", cast},
     {"CEIL", unary<"Ceil">},
     {"COS", unary<"Cos">},
+    {"DENSIFY", densify},
     {"DEQUANTIZE", dequantise},
     {"DIV", with_activation<"Div">, 29},
     {"ELU", unary<"Elu">},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/tflite/builtin_names.h"
+#include "formats/tflite/sparsity.h"
 #include "graph/fail.h"
 #include "graph/shape.h"
 
@@ -89,7 +90,9 @@ FileTensor parse_tensor(const Table& table, const Buffers& buffers) {
     if (!tensor.is_variable) tensor.data = buffers[index];
   }
   parse_quantisation(table.table(quantisation), tensor);
-  if (table.has(sparsity)) tensor.unsupported_storage = "sparse weights";
+  tensor.sparsity = table.table(sparsity);
+  if (tensor.sparsity && has_type(tensor, "int4"))
+    tensor.unsupported_storage = "sparse int4 weights";
   if (table.scalar<uint32_t>(external) != 0) tensor.unsupported_storage = "weights in another file";
   return tensor;
 }
@@ -157,7 +160,18 @@ const Shape& FileTensor::checked_shape() const {
   return shape;
 }
 
+Weights FileTensor::weights() const {
+  if (!sparsity) return Weights(elements());
+  const FileTensor listed = {
+      name, type_code, {static_cast<int64_t>(data.size() / size_of(type()))}, data};
+  const Tensor values = listed.elements();
+  const Shape& whole = checked_shape();
+  return located([&] { return fmt::format("tensor \"{}\"", name); },
+                 [&] { return Weights(sparse_elements(sparsity, whole, values)); });
+}
+
 Tensor FileTensor::elements() const {
+  if (sparsity) unsupported("a sparse tensor where a size, an index or a state is needed");
   const size_t count = element_count(checked_shape());
   const bool is_packed = has_type(*this, "int4");
   const size_t needed = is_packed ? (count + 1) / 2 : count * size_of(type());

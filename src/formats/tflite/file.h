@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/tflite/flatbuffer.h"
+#include "graph/digest.h"
 #include "runnel/tensor.h"
 
 namespace runnel::tflite {
@@ -24,13 +25,15 @@ struct FileTensor {
   DataType type() const;
   bool is_resource() const;
   bool is_complex() const;
-  bool is_constant() const { return !data.empty() || (!is_variable && is_empty()); }
+  bool is_constant() const { return !data.empty() || sparsity || (!is_variable && is_empty()); }
   bool is_empty() const;
   int rank() const { return static_cast<int>(shape.size()); }
   /// The shape, if it is one that a tensor can have.
   const Shape& checked_shape() const;
   /// Of a constant.
   Tensor elements() const;
+  /// The same, but sparse if they are stored so.
+  Weights weights() const;
 
   std::string name;
   int type_code = 0;
@@ -41,6 +44,7 @@ struct FileTensor {
   bool is_variable = false;
   /// A way of storing it that Runnel lacks, or null.
   const char* unsupported_storage = nullptr;
+  Table sparsity;
 };
 
 constexpr int64_t omitted = -1;

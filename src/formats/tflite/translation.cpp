@@ -67,7 +67,7 @@ Name Scope::read(int64_t tensor) {
   if (stated.unsupported_storage) unsupported("{}", stated.unsupported_storage);
   if (!stated.is_constant()) fail("tensor \"{}\" is read before it has a value", stated.name);
   translation_.ledger.spend(stated.data.size());
-  Weights weights(stated.elements());
+  Weights weights = stated.weights();
   const Name& name = values_[tensor] = name_for(tensor);
   builder_.graph.initializers.emplace(name, std::move(weights));
   return name;
