@@ -12,7 +12,7 @@ from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
-from scipy.sparse import random_array
+from scipy.sparse import random_array  # type: ignore[import-untyped]
 
 import runnel
 from bench.cases import mismatches
@@ -56,7 +56,8 @@ def perceptron(arguments: argparse.Namespace) -> None:
             dense = [matrix.toarray() for matrix in matrices]
             peers.append(partial(forward, dense, partial(np.einsum, "ij,j->i")))
         for peer in peers:
-            np.testing.assert_array_equal(*ours().values(), peer()[None])
+            (actual,) = ours().values()
+            np.testing.assert_array_equal(actual[0], peer())
         times = time_side_by_side([ours, *peers], 10 * arguments.seconds)
         ratios = ", ".join(f"{each / times[0]:.1f}x" for each in times[1:])
         print(f"{name:16}{''.join(f'{1e3 * each:8.2f}' for each in times):32}  {ratios}")

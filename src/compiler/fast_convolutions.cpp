@@ -63,8 +63,8 @@ double estimated_cost(const Convolution& convolution, const Tiles& tiles, int la
   // What starting and storing a sum costs, and a step.
   constexpr double sum_cost = 4;
   constexpr double step_cost = 300;
-  // A tile with fewer rows waits for its weights, and longer if they come from beyond L2.
-  constexpr double cached_bytes = 512 << 10;
+  // Reading the weights takes as long as a row or so, and longer if they crowd L2.
+  constexpr double cached_bytes = 256 << 10;
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   const double batch = real(convolution.x.dim(0));
   const double channels = real(convolution.x.dim(1)), filters = real(convolution.weights.dim(0));
@@ -80,22 +80,31 @@ double estimated_cost(const Convolution& convolution, const Tiles& tiles, int la
     inputs *= real(axis.input_tiles * tiles[i].outputs * axis.phases);
   }
   const double weights = points * depth * filters;
-  const double least_rows = weights * sizeof(float) > cached_bytes ? 6 : 3;
-  double cost = points * filters * std::max(rows, least_rows) * (depth + sum_cost);
+  const double waiting_rows = weights * sizeof(float) > cached_bytes ? 3 : 1;
+  // Vectors run along the filters, or along the last axis, which takes copies once it is tiled.
+  const auto fill = [&](int64_t length) { return real(length) / real(round_up(length, lanes)); };
+  const double along_last = fill(axes.back().tiles * axes.back().phases) * (points > 1 ? 0.75 : 1);
+  double cost = points * filters * (rows + waiting_rows) * (depth + sum_cost) /
+                std::max(fill(convolution.weights.dim(0)), along_last);
   double sums = points * filters * rows;
   for (const WinogradTile& tile : tiles) {
     if (tile.outputs == 1) continue;
+    // Along the innermost axis only the channels are left to fill a tile's vectors.
+    const auto slowness = [&](double width) {
+      return &tile == &tiles.back() ? std::max(1.3, 2.4 * lanes / width) : 1.2;
+    };
     const double growth = real(tile.points()) / real(tile.outputs);
     inputs *= growth;
     sums /= growth;
-    // The transforms stream through memory, which costs them as much again.
-    cost += 1.5 * (inputs + sums) * (real(tile.points()) + sum_cost) + 2 * step_cost * lanes;
+    cost += (inputs * slowness(channels) + sums * slowness(filters)) *
+                (real(tile.points()) + sum_cost) +
+            2 * step_cost * lanes;
   }
   return cost / lanes;
 }
 
 std::optional<Tiles> cheapest_tiles(const Convolution& convolution, int lanes) {
-  constexpr double least_gain = 1.25;
+  constexpr double least_gain = 1.3;
   // The errors of two axes multiply.
   constexpr int64_t most_points = 36;
   const size_t space = convolution.windows.size();

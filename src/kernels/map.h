@@ -98,19 +98,24 @@ void gather_block(Vector<Isa>* to, int count, Type type, const BlockPlace& place
   }
 }
 
+/// Truncated and saturated, with 0 for NaN.
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> to_integers(Vector<Isa> x) {
+  constexpr float below_2_to_31 = 0x1.fffffep30f;
+  return convert<IntVector<Isa>>(is_number(x) ? clamp<Isa>(x, -0x1p31f, below_2_to_31)
+                                              : splat<Isa>(0));
+}
+
 template <class Isa>
 void store_block_as_integers(const Vector<Isa>* from, int count, Type type,
                              const BlockPlace& place) {
-  constexpr float below_2_to_31 = 0x1.fffffep30f;
   for (int i = 0; i < count; ++i) {
     Byte* to = place.first + i * place.vector_stride;
     const int width = i + 1 < count ? place.width : place.last_width;
     const Vector<Isa> zero = splat<Isa>(0);
-    const Vector<Isa> x = type == Type::boolean ? (from[i] == zero ? zero : splat<Isa>(1))
-                          : is_number(from[i])  ? clamp<Isa>(from[i], -0x1p31f, below_2_to_31)
-                                                : zero;
-    const auto integers = convert<IntVector<Isa>>(x);
-    store_narrow<Isa>(type, to, integers, width);
+    const Vector<Isa> x =
+        type == Type::boolean ? (from[i] == zero ? zero : splat<Isa>(1)) : from[i];
+    store_narrow<Isa>(type, to, to_integers<Isa>(x), width);
   }
 }
 
@@ -144,6 +149,11 @@ class MapBlock {
       each([&](int i) RUNNEL_INLINE_LAMBDA {
         Isa::store_first(reinterpret_cast<float*>(to.first + i * to.vector_stride), values[i],
                          i + 1 < Count ? to.width : to.last_width);
+      });
+    } else if (lanes<Isa> >= 8 && p_.types[0] == Type::i8 && to.last_width == lanes<Isa>) {
+      each([&](int i) RUNNEL_INLINE_LAMBDA {
+        store_narrow<Isa>(Type::i8, to.first + i * to.vector_stride, to_integers<Isa>(values[i]),
+                          lanes<Isa>);
       });
     } else {
       Block spilled;
@@ -208,6 +218,13 @@ class MapBlock {
         const BlockPlace from = place(second.index);
         return each([&](int i) RUNNEL_INLINE_LAMBDA {
           values[i] = convert<Vector<Isa>>(widen_bytes<Isa>(from.first + i * from.vector_stride));
+        });
+      }
+      if (lanes<Isa> >= 8 && p_.types[second.index] == Type::i32 &&
+          p_.lanes.stride[second.index] == 4) {
+        const BlockPlace from = place(second.index);
+        return each([&](int i) RUNNEL_INLINE_LAMBDA {
+          values[i] = convert<Vector<Isa>>(load_ints<Isa>(from.first + i * from.vector_stride));
         });
       }
       Block gathered;

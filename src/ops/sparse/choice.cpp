@@ -13,8 +13,13 @@
 namespace runnel::ops {
 namespace {
 
-constexpr SparseForm sparse_forms[] = {SparseForm::shared, SparseForm::window,
-                                       SparseForm::scattered};
+struct Candidate {
+  SparseForm form;
+  /// Above this it is not worth measuring.
+  double hopeless_density;
+};
+constexpr Candidate sparse_forms[] = {
+    {SparseForm::shared, 0.7}, {SparseForm::window, 0.4}, {SparseForm::scattered, 0.2}};
 
 std::optional<SparseForm> forced_form() {
   const char* setting = std::getenv("RUNNEL_SPARSE");
@@ -59,14 +64,14 @@ SparseChoice::SparseChoice(SparseJob job, const kernels::Geometry& geometry, Wei
   if (!known) {
     const auto weights = nonzeros_of(job_.weights);
     SparseCensus census = {std::ssize(weights->positions)};
-    constexpr double hopeless_density = 0.7;
-    if (forced || weights->type() == DataType::int32 ||
-        static_cast<double>(census.nonzeros) <
-            hopeless_density * static_cast<double>(job_.weights.size())) {
-      matrix_ = matrix_of(*weights, job_, geometry);
+    const double density =
+        static_cast<double>(census.nonzeros) / static_cast<double>(job_.weights.size());
+    for (const auto [form, hopeless_density] : sparse_forms) {
+      // The dense kernel for int32 is slow at any density.
+      if (density > hopeless_density && !forced && weights->type() != DataType::int32) continue;
+      if (!matrix_) matrix_ = matrix_of(*weights, job_, geometry);
       census.weight_bytes = matrix_->weight_bytes();
-      for (const SparseForm form : sparse_forms)
-        census.sizes[static_cast<size_t>(form)] = matrix_->size_in(form);
+      census.sizes[static_cast<size_t>(form)] = matrix_->size_in(form);
     }
     known = std::make_shared<const SparseCensus>(census);
   }
@@ -75,7 +80,7 @@ SparseChoice::SparseChoice(SparseJob job, const kernels::Geometry& geometry, Wei
   // The estimates are for one kind of core, and rough.
   constexpr double least_gain = 1.25;
   double least = dense_cost(job_, geometry) / least_gain;
-  for (const SparseForm form : sparse_forms) {
+  for (const auto [form, hopeless_density] : sparse_forms) {
     if (census_->size_in(form).bytes == 0) continue;
     const double cost = sparse_cost(job_, form, census_->size_in(form), geometry);
     if (forced ? form == SparseForm::shared || form == *forced : cost < least)

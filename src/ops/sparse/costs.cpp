@@ -53,11 +53,15 @@ double real(int64_t count) { return static_cast<double>(count); }
 
 double reading_cost(double bytes, const Costs& costs) {
   constexpr double first_level = 32 << 10, second_level = 768 << 10;
+  // A share of the last level, which other layers and other cores use too. Past it, the cost
+  // doubles.
+  constexpr double third_level = 4 << 20;
   const auto share_past = [&](double size) {
     return std::clamp(std::log2(bytes / size), 0.0, 1.0);
   };
   return bytes * (share_past(first_level) * costs.near_byte +
-                  share_past(second_level) * (costs.far_byte - costs.near_byte));
+                  share_past(second_level) * (costs.far_byte - costs.near_byte) +
+                  share_past(third_level) * costs.far_byte);
 }
 
 double output_vectors(const SparseJob& job, const kernels::Geometry& geometry) {
