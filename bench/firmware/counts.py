@@ -37,7 +37,8 @@ class Count:
 def count(network: Network, board: str, optimize: str = "speed") -> Count:
     """Raises ValueError if the board's outputs are not the host's."""
     target, compiler = BOARDS[board]
-    setting = {"RUNNEL_KEEP_DEAD_CHANNELS": "1"} if network.keeps_dead_channels else {}
+    every_filter = {"RUNNEL_KEEP_DEAD_CHANNELS": "1", "RUNNEL_SPARSE": "off"}
+    setting = every_filter if network.keeps_dead_channels else {}
     with patch.dict(os.environ, setting):
         model, frames = network.load()
         run = runnel.emulate(model, frames, target=target, compiler=compiler, optimize=optimize)

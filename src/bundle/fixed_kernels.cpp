@@ -7,6 +7,7 @@
 
 #include "bundle/embedded.h"
 #include "bundle/literals.h"
+#include "kernels/params/firmware.h"
 #include "plan/user_call.h"
 
 namespace runnel::bundle {

@@ -12,7 +12,7 @@ namespace {
 template <class Isa>
 RUNNEL_INLINE Byte* append_to_line(Byte* to, const Byte* from, Index count) {
   if constexpr (lanes<Isa> > 1) {
-    spread_steps<Isa, Dots<Isa>, 1>(to, from, divide_up(count, Isa::geometry.dot_bytes));
+    spread_steps<Isa, Dots<Isa>, 1>(to, from, steps_in<Isa>(count));
   } else {
     // Volatile, or this would become a call, which is slow for so few and may not be aligned.
     volatile Byte* bytes = to;
@@ -24,16 +24,16 @@ RUNNEL_INLINE Byte* append_to_line(Byte* to, const Byte* from, Index count) {
 
 /// Fills one row of the patch with the window whose first tap is input (y, x).
 template <class Isa, class Times, int Rows>
-RUNNEL_PER_LAYER void gather_window(const Windows& w, const Byte* input, const Byte* padding,
-                                    Index y, Index x, Byte* row, Byte* line) {
+RUNNEL_PER_LAYER void gather_window(const Windows& __restrict w, const Byte* input,
+                                    const Byte* padding, Index y, Index x, Byte* row, Byte* line) {
   constexpr Index step = Isa::geometry.dot_bytes;
   Byte* to = w.has_line ? line : row;
   const auto put = [&](const Byte* from, Index count) RUNNEL_INLINE_LAMBDA {
     to = w.has_line ? append_to_line<Isa>(to, from, count)
-                    : spread_steps<Isa, Times, Rows>(to, from, divide_up(count, step));
+                    : spread_steps<Isa, Times, Rows>(to, from, steps_in<Isa>(count));
   };
   const auto has = [](const WindowAxis& axis, Index first, Index count) RUNNEL_INLINE_LAMBDA {
-    return !axis.is_padded() || (first >= 0 && first <= axis.inputs - count);
+    return (!small_code && !axis.is_padded()) || (first >= 0 && first <= axis.inputs - count);
   };
   const Index tap_stride = w.x.dilation * w.x.stride;
   const bool taps_adjoin = tap_stride == w.channels && (w.has_line || w.channels % step == 0);
@@ -45,13 +45,16 @@ RUNNEL_PER_LAYER void gather_window(const Windows& w, const Byte* input, const B
         put(from + j * tap_stride, (taps_adjoin ? w.x.taps : 1) * w.channels);
     }
   } else {
+    // Small code has only these loops, and joins the taps of a row here when it can.
+    const bool joins = small_code && taps_adjoin && has(w.x, x, w.x.extent());
+    const Index runs = joins ? 1 : w.x.taps;
+    const Index length = (joins ? w.x.taps : 1) * w.channels;
     RUNNEL_ROLLED
     for (Index i = 0; i < w.y.taps; ++i, from += w.y.dilation * w.y.stride) {
       const bool has_row = has(w.y, y + i * w.y.dilation, 1);
       RUNNEL_ROLLED
-      for (Index j = 0; j < w.x.taps; ++j) {
-        put(has_row && has(w.x, x + j * w.x.dilation, 1) ? from + j * tap_stride : padding,
-            w.channels);
+      for (Index j = 0; j < runs; ++j) {
+        put(has_row && has(w.x, x + j * w.x.dilation, 1) ? from + j * tap_stride : padding, length);
       }
     }
   }
@@ -60,8 +63,8 @@ RUNNEL_PER_LAYER void gather_window(const Windows& w, const Byte* input, const B
 
 /// Filters `first` to `end` of `Rows` pixels, from a block of sums.
 template <class Isa, class Finish, int Rows>
-RUNNEL_PER_LAYER void finish_block(const Windows& w, const int32_t* sums, const Byte* records,
-                                   Byte* output, Index first, Index end) {
+RUNNEL_PER_LAYER void finish_block(const Windows& __restrict w, const int32_t* sums,
+                                   const Byte* records, Byte* output, Index first, Index end) {
   Finish finish(w, records, first);
   const Index stride = w.output_stride;
   output += first * Finish::output_bytes;
@@ -86,8 +89,7 @@ struct Convolver {
   static constexpr Index step = Isa::geometry.dot_bytes;
 
   RUNNEL_INLINE static int32_t* sums_of(const Windows& w, const WindowCursor& at) {
-    return reinterpret_cast<int32_t*>(at[WindowParams::workspace] +
-                                      ConvolutionWorkspace(w, tile, step).sums);
+    return reinterpret_cast<int32_t*>(at[WindowParams::workspace] + w.sums_offset);
   }
 
   template <int Count>

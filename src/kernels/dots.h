@@ -67,6 +67,16 @@ struct Dots {
     sum = (Starts ? 0 : sum) + a * b;
   }
 
+  /// Reads a byte for each lane, then moves on. With `pin`, it keeps a depthwise tile in the order
+  /// written, where a compiler would load everything first and spill it.
+  template <Index Bytes>
+  RUNNEL_INLINE static int32_t next_widened(const Byte*& from) {
+    int32_t x = next<Bytes>(from);
+    pin(x);
+    return x;
+  }
+  RUNNEL_INLINE static void pin(int32_t& x) { __asm__ volatile("" : "+r"(x)); }
+
   /// addend + x * multiplier / 2^31. With one lane x comes doubled, to make that the upper word.
   template <bool Rounds>
   RUNNEL_INLINE static int32_t add_high(int32_t addend, int32_t x, int32_t multiplier) {
@@ -84,11 +94,18 @@ template <class Isa, class Times, int Rows>
 RUNNEL_INLINE Byte* spread_steps(Byte* to, const Byte* from, Index steps) {
   constexpr Index part_stride = Rows * Times::word_bytes;
   RUNNEL_UNROLL_PER_LAYER(4)
-  for (Index step = 0; step < steps; ++step) {
-    Times::spread(to + step * Times::parts * part_stride, part_stride,
-                  from + step * Isa::geometry.dot_bytes);
+  for (Index left = steps; left != 0; --left) {
+    Times::spread(to, part_stride, from);
+    to += Times::parts * part_stride;
+    from += Isa::geometry.dot_bytes;
   }
-  return to + steps * Times::parts * part_stride;
+  return to;
+}
+
+/// Unsigned, which makes it a shift at run time.
+template <class Isa>
+RUNNEL_INLINE Index steps_in(Index bytes) {
+  return static_cast<size_t>(bytes + Isa::geometry.dot_bytes - 1) / Isa::geometry.dot_bytes;
 }
 
 /// The first `Rows` rows of a patch that has room for `PatchRows`.
@@ -180,7 +197,8 @@ template <class Isa, class Times, int PatchRows, int Rows, int Filters, Index St
           bool Adds = false>
 RUNNEL_INLINE void multiply_patch(const Byte* patch, const Byte* weights, int32_t* sums,
                                   Index filters, Index steps) {
-  constexpr int unrolled = small_code ? 1 : Times::unrolled;
+  // A layer's last few rows are not worth the code.
+  constexpr int unrolled = small_code || Rows < PatchRows ? 1 : Times::unrolled;
   constexpr int first = (Steps - 1) % unrolled + 1;
   multiply_tiles<Isa, Times, PatchRows, Rows, Filters, Adds, first, (Steps > first ? unrolled : 0)>(
       weights, sums, sums + filters, patch, (steps - first) / unrolled);

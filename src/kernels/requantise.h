@@ -16,16 +16,17 @@ class Requantiser {
  public:
   using Int = IntVector<Isa>;
   static constexpr int output_bytes = How == Rounding::none ? 4 : 1;
+  static constexpr bool takes_largest = How == Rounding::largest;
 
   /// Starts at a channel that begins a vector.
   RUNNEL_INLINE Requantiser(const Windows& w, const Byte* records, Index channel)
       : next_(records), low_(w.low), high_(w.high) {
-    if (!PerChannel && How != Rounding::none) read_scaling();
+    if (!PerChannel && How > Rounding::largest) read_scaling();
     next_ += channel * sizeof(int32_t) * (PerChannel ? 1 + Requantisation::scaling_vectors : 1);
   }
 
   RUNNEL_INLINE void next_channels() {
-    start_ = read();
+    if (!takes_largest) start_ = read();
     if (PerChannel) read_scaling();
   }
 
@@ -34,6 +35,8 @@ class Requantiser {
     const int count = static_cast<int>(lesser<Index>(lanes<Isa>, left));
     if constexpr (How == Rounding::none) {
       store_narrow<Isa>(Type::i32, to, start_ + (sum >> ExcessBits), count);
+    } else if constexpr (takes_largest) {
+      store_narrow<Isa>(Type::i8, to, sum, count);
     } else {
       const Int x = scaled(sum);
       store_narrow<Isa>(Type::i8, to, Clamps ? Times::clamp(x, low_, high_) : Times::saturate(x),

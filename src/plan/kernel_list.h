@@ -10,7 +10,6 @@
 #include "kernels/params/recurrent.h"
 #include "kernels/params/sparse_product.h"
 #include "kernels/params/wide.h"
-#include "kernels/params/windows.h"
 
 /// X(function, parameters, header)
 #define RUNNEL_ENGINE_KERNELS(X)                                        \
@@ -37,11 +36,20 @@
   X(integer_map, IntegerMapParams, integer_map)                         \
   X(integer_softmax, IntegerSoftmaxParams, integer_map)
 
-/// With those that only a microcontroller's bundle calls.
-#define RUNNEL_KERNELS(ROW)                        \
-  RUNNEL_ENGINE_KERNELS(ROW)                       \
-  ROW(convolution, ConvolutionParams, convolution) \
-  ROW(depthwise, DepthwiseParams, depthwise)
+/// Those that only a microcontroller's bundle calls. Their parameters are in params/firmware.h.
+#define RUNNEL_FIRMWARE_KERNELS(ROW)                    \
+  ROW(convolution, ConvolutionParams, convolution)      \
+  ROW(depthwise, DepthwiseParams, depthwise)            \
+  ROW(dot_recurrent, DotRecurrentParams, dot_recurrent) \
+  ROW(overlaid_recurrent, OverlaidRecurrentParams, dot_recurrent)
+
+#define RUNNEL_KERNELS(ROW) RUNNEL_ENGINE_KERNELS(ROW) RUNNEL_FIRMWARE_KERNELS(ROW)
+
+namespace runnel::kernels {
+#define RUNNEL_DECLARE(function, Params, header) struct Params;
+RUNNEL_FIRMWARE_KERNELS(RUNNEL_DECLARE)
+#undef RUNNEL_DECLARE
+}  // namespace runnel::kernels
 
 namespace runnel {
 

@@ -21,9 +21,9 @@ class QuantisedGraph(Graph):
         form = form or self.form(self.rng.uniform(0.015, 0.025))
         return self.node("DequantizeLinear", self.input(name, values), *form)
 
-    def weights(self, *shape, axis=0, terms=None):
+    def weights(self, *shape, axis=0, terms=None, least=-128):
         """Scaled so that a sum of `terms` products is about as large as its inputs."""
-        values = self.rng.integers(-128, 128, shape).astype(np.int8)
+        values = self.rng.integers(least, 128, shape).astype(np.int8)
         terms = terms or values.size // shape[axis]
         scales = self.rng.uniform(0.005, 0.013, shape[axis]) / np.sqrt(terms)
         return self.node("DequantizeLinear", values, scales.astype(np.float32), axis=axis)
@@ -113,14 +113,14 @@ LAYERS = [
 ]
 
 
-def recurrent(op, steps, batch=1, hidden=19, cell_bits=12, **attributes):
+def recurrent(op, steps, batch=1, hidden=19, cell_bits=12, least_weight=-128, **attributes):
     """With `cell_bits` of None the model runs in float, and ONNX Runtime accepts it."""
     g = QuantisedGraph(0)
     directions = 2 if attributes.get("direction") == "bidirectional" else 1
     rows, features = GATES[op] * hidden, 13
     inputs = [
-        g.weights(directions, rows, features, axis=1, terms=features),
-        g.weights(directions, rows, hidden, axis=1, terms=hidden),
+        g.weights(directions, rows, features, axis=1, terms=features, least=least_weight),
+        g.weights(directions, rows, hidden, axis=1, terms=hidden, least=least_weight),
         g.random(directions, 2 * rows, scale=0.3),
         None,
     ]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import runnel
-from quantised_graphs import QuantisedGraph
+from quantised_graphs import CELLS, QuantisedGraph, recurrent
 
 BOARDS = {
     "m4": {"target": "cortex-m4"},
@@ -83,6 +83,17 @@ class Network(QuantisedGraph):
         strides = [self.pick(1, 1, 2, 3) if size > 5 else 1 for size in sizes]
         self.convolve(filters, kernel, groups, strides, dilations, pads)
 
+    def pool(self):
+        space = len(self.shape) - 2
+        op, kernel = self.pick("MaxPool", "MaxPool", "AveragePool"), self.pick(2, 3)
+        stride, pad = self.pick(1, 2), 1 if min(self.shape[2:]) < kernel else self.pick(0, 1)
+        window = {"kernel_shape": [kernel] * space, "strides": [stride] * space}
+        counts = {"count_include_pad": self.pick(0, 1, 1)} if op == "AveragePool" else {}
+        self.requantise(
+            self.node(op, self.last, pads=[pad] * 2 * space, **window, **counts), "none"
+        )
+        self.shape[2:] = [(size + 2 * pad - kernel) // stride + 1 for size in self.shape[2:]]
+
     def residual(self):
         shortcut = self.last
         self.convolve(self.shape[1], [3] * (len(self.shape) - 2))
@@ -105,7 +116,7 @@ def random_network(seed):
     network = Network(seed, 2 if seed % 5 == 4 else 1, int(rng.choice([1, 3, 8])), *space)
     outputs = []
     for layer in range(6):
-        network.residual() if network.rng.random() < 0.1 else network.any_convolution()
+        network.pick(network.residual, network.pool, *[network.any_convolution] * 5)()
         outputs += [network.show()] if layer % 2 else []
     for filters in network.pick(3, 10, 67), network.pick(1, 130):
         network.dense(filters)
@@ -128,9 +139,21 @@ def test_a_chain_of_layers_needs_little_more_than_its_largest_result(target):
     network.convolve(8, [3, 3], groups=8)
     network.convolve(16, [1, 1])
     network.convolve(16, [3, 3])
+    network.requantise(network.node("MaxPool", network.last, kernel_shape=[3, 3], pads=[1] * 4))
     network.convolve(16, [3, 3], groups=16, strides=[2, 2])
     network.convolve(32, [1, 1])
     network.convolve(1, [3, 3])
     emulation = runnel.emulate(network.model(network.show()), [network.feed], target=target)
     assert set(emulation.errors.values()) == {0}
     assert emulation.footprint.scratch_bytes < 1.15 * 16 * 40 * 40
+
+
+@pytest.mark.parametrize("board", ["m4", "m55", "m4-size", "riscv32"])
+@pytest.mark.parametrize("least", [-127, -128])
+def test_recurrent_layers_give_the_hosts_bytes(board, least):
+    """The Cortex-M4 has a faster form for weights that leave out -128."""
+    op, attributes = CELLS[(list(BOARDS).index(board) + least) % len(CELLS)]
+    model, feed = recurrent(op, 4, batch=2, hidden=21, least_weight=least, **attributes)
+    errors = runnel.emulate(model, [feed], **BOARDS[board]).errors
+    assert errors["y"] == 0
+    assert max(errors.values()) < 1e-6

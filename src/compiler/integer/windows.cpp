@@ -154,6 +154,7 @@ class WindowMatch {
     const auto [batch_parts, batch] = plain_axes(Role::pixel);
     const auto [group_parts, groups] = plain_axes(Role::group);
     const auto [channel_parts, channels] = plain_axes(Role::depth);
+    if (!params.has_b && (!channels.empty() || groups.empty())) return {};
     Axes filters = axis_range(0, rank_);
     std::erase_if(filters, [&](int axis) { return a().dim(axis) > 1; });
 
@@ -261,18 +262,38 @@ class WindowMatch {
   std::vector<Part> parts_;
 };
 
+/// As a depthwise layer with weights of 1. A mean with no padding gains nothing by that.
+std::optional<Value> pooling(Values inputs, int rank, IntegerProductParams params) {
+  // After an integer sum's own first axis, and the batch.
+  constexpr int channels = 2;
+  const Value a = inputs[IntegerProductParams::a];
+  const Source source = source_of(a);
+  const bool gains = params.reduction == kernels::Reduction::max ||
+                     (params.reduction == kernels::Reduction::sum && source.padding);
+  if (!gains || source.value == a || rank <= channels || a.dim(channels) == 1) return {};
+  Shape shape = a.shape();
+  std::fill_n(shape.begin(), rank, 1);
+  inputs[IntegerProductParams::b] =
+      filled(a.graph(), DataType::int8, with_size(shape, channels, a.dim(channels)), 1);
+  params.has_b = false;
+  return WindowMatch(std::move(inputs), rank).rewritten(source, params);
+}
+
 }  // namespace
 
 void use_window_kernels(Graph& graph, const kernels::Geometry& geometry) {
   rewrite(graph,
           [&](const Node& node, const Values& inputs, const UseCounts&) -> std::optional<Value> {
             const IntegerProductParams* params = integer_sum_params(node);
-            if (params == nullptr || !inputs[IntegerProductParams::b] ||
-                (params->rescales && !inputs[IntegerProductParams::bias].is_constant()) ||
-                is_sparse_integer_sum(inputs, node.outputs[0].shape, geometry)) {
+            if (params == nullptr ||
+                (params->rescales && !inputs[IntegerProductParams::bias].is_constant())) {
               return {};
             }
-            return WindowMatch(inputs, static_cast<int>(node.outputs[0].shape.size()))
+            const Shape& shape = node.outputs[0].shape;
+            const auto rank = static_cast<int>(shape.size());
+            if (!inputs[IntegerProductParams::b]) return pooling(inputs, rank, *params);
+            if (is_sparse_integer_sum(inputs, shape, geometry)) return {};
+            return WindowMatch(inputs, rank)
                 .rewritten(source_of(inputs[IntegerProductParams::a]), *params);
           });
 }

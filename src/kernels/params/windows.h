@@ -19,10 +19,12 @@ struct WindowAxis {
   Index stride = 0;
   RUNNEL_FIELDS(inputs, outputs, taps, hop, dilation, before, stride)
 
-  constexpr Index extent() const { return (taps - 1) * dilation + 1; }
+  [[gnu::always_inline]] constexpr Index extent() const { return (taps - 1) * dilation + 1; }
   /// The inputs and padding that all the windows cover.
-  constexpr Index span() const { return (outputs - 1) * hop + extent(); }
-  constexpr bool is_padded() const { return before > 0 || span() - before > inputs; }
+  [[gnu::always_inline]] constexpr Index span() const { return (outputs - 1) * hop + extent(); }
+  [[gnu::always_inline]] constexpr bool is_padded() const {
+    return before > 0 || span() - before > inputs;
+  }
 };
 
 /// How a sum becomes an output. All that give bytes give what `Rescaler` would. The folded ones are
@@ -30,6 +32,8 @@ struct WindowAxis {
 enum class Rounding {
   /// The output is the int32 sum.
   none,
+  /// A depthwise layer has no weights or records, and outputs the largest byte in each window.
+  largest,
   twice,
   once,
   /// Two roundings, when negative results are all clamped alike.
@@ -53,6 +57,20 @@ struct Requantisation {
   constexpr bool is_folded() const { return rounding >= Rounding::folded_twice; }
 };
 
+/// Where a depthwise layer's tiles read: the padded rows under one row of windows, in the
+/// workspace. A layer with no padding needs no such ring, and reads its input.
+struct Ring {
+  bool exists = false;
+  /// Each pixel of the input starts at a whole word.
+  bool is_aligned = false;
+  Index pixel_stride = 0;
+  Index row_stride = 0;
+  /// Where rows stay for the next windows, each new one replaces the oldest. The weights then start
+  /// at another row to match, for which all their rows but the last are stored twice.
+  Index weight_rows = 0;
+  RUNNEL_FIELDS(exists, is_aligned, pixel_stride, row_stride, weight_rows)
+};
+
 /// The sizes of a layer. Code that is optimised for size reads them at run time.
 struct Windows {
   WindowAxis y, x;
@@ -71,10 +89,12 @@ struct Windows {
   Index steps = 0;
   /// A long vector is taken a piece at a time, and `channels` and `steps` are those of a piece.
   Index pieces = 1;
-  /// Each pixel of a depthwise layer's input starts at a whole word.
-  bool is_aligned = false;
+  /// In the workspace, after the patch. The line is there too, and is dead before they are written.
+  Index sums_offset = 0;
+
+  Ring ring;
   RUNNEL_FIELDS(y, x, channels, filters, output_stride, low, high, has_line, steps, pieces,
-                is_aligned)
+                sums_offset, ring)
 };
 
 /// Which instance of `multiply_patch` a layer uses.
@@ -116,44 +136,12 @@ struct ConvolutionParams : WindowParams {
   RUNNEL_FIELDS(windows, requantisation, outer, tile)
 };
 
-/// Weights are [vector of channels][row][tap][lane]. See `DepthwiseRing` for their rows.
+/// Weights are [vector of channels][row][tap][lane].
 struct DepthwiseParams : WindowParams {
   RUNNEL_FIELDS(windows, requantisation, outer)
 };
 
 namespace {
-
-/// The bytes that one step of one row takes in a patch. The Cortex-M4 multiplies 16-bit numbers.
-constexpr Index patch_step_bytes(Index dot_bytes) { return dot_bytes == 4 ? 8 : dot_bytes; }
-
-/// Where each part of a convolution's workspace starts. The patch is at 0, and the line is dead
-/// before the sums are written.
-struct ConvolutionWorkspace {
-  Index sums, size;
-
-  constexpr ConvolutionWorkspace(const Windows& w, DotTile tile, Index dot_bytes) : sums(), size() {
-    const Index all = (w.filters + tile.filters - 1) / tile.filters * tile.filters;
-    const Index held = w.pieces > 1 || all < tile.block_filters() ? all : tile.block_filters();
-    const Index sum_bytes = 4 * ((tile.rows - 1) * DotTile::block + (held + 3) / 4 * 4);
-    const Index line_bytes = w.has_line ? (w.steps + 1) * dot_bytes : 0;
-    sums = (tile.rows * w.steps * patch_step_bytes(dot_bytes) + 3) / 4 * 4;
-    size = sums + (sum_bytes > line_bytes ? sum_bytes : line_bytes);
-  }
-};
-
-/// The padded rows under one row of a depthwise layer's windows. A layer with no padding needs
-/// none.
-struct DepthwiseRing {
-  Index pixel_bytes, row_bytes;
-  /// Whether rows stay for the next windows. Each then replaces the oldest, and the weights start
-  /// at another row to match, for which all their rows but the last are stored twice.
-  bool rotates;
-
-  constexpr explicit DepthwiseRing(const Windows& w)
-      : pixel_bytes((w.channels + 3) / 4 * 4),
-        row_bytes(w.y.is_padded() || w.x.is_padded() ? w.x.span() * pixel_bytes : 0),
-        rotates(row_bytes > 0 && w.y.outputs > 1 && w.y.dilation == 1 && w.y.hop < w.y.taps) {}
-};
 
 /// The most pixels of a row that a depthwise tile holds.
 constexpr int depthwise_tile_pixels(int lanes) { return lanes == 1 ? 5 : 3; }

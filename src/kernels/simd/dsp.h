@@ -6,6 +6,7 @@
 #define RUNNEL_KERNELS_SIMD_DSP_H
 
 #include "../dots.h"
+#include "../integer.h"
 #include "scalar.h"
 
 namespace runnel::kernels {
@@ -76,12 +77,55 @@ struct Dots<Dsp, Overlaid> : Dots<Scalar> {
     }
     return sum;
   }
-  RUNNEL_INLINE static int32_t saturate(int32_t x) {
-    int32_t byte;
-    __asm__("ssat %0, #8, %1" : "=r"(byte) : "r"(x));
-    return byte;
-  }
+  RUNNEL_INLINE static int32_t saturate(int32_t x) { return __builtin_arm_ssat(x, 8); }
 };
+
+// GCC 12 finds none of these instructions for integer.h's own definitions.
+
+template <>
+RUNNEL_INLINE int32_t multiply_high<Dsp>(int32_t a, int32_t b) {
+  // Doubled, b may read as 2^32 less than it is, which takes a from the upper word.
+  const int32_t doubled = shift_left<Dsp>(b, 1);
+  return Dots<Dsp>::add_high<true>(a & (doubled >> 31), a, doubled);
+}
+template <>
+RUNNEL_INLINE int32_t multiply_high_shifted<Dsp>(int32_t a, int left, int32_t b) {
+  return Dots<Dsp>::add_high<true>(0, shift_left<Dsp>(a, left + 1), b);
+}
+template <>
+RUNNEL_INLINE int32_t clamp_ints<Dsp>(int32_t x, int32_t low, int32_t high) {
+  if (__builtin_constant_p(low) && __builtin_constant_p(high)) {
+    if (low == INT8_MIN && high == INT8_MAX) return Dots<Dsp>::saturate(x);
+    if (low == INT16_MIN && high == INT16_MAX) return __builtin_arm_ssat(x, 16);
+  }
+  return Dots<Dsp>::clamp(x, low, high);
+}
+
+template <int Doublings>
+RUNNEL_INLINE int32_t saturating_tanh(int32_t x) {
+  constexpr int within_bits = 12 - Doublings;
+  const int32_t sign = x >> 31;
+  const int32_t size = __builtin_arm_usat((x ^ sign) - sign, within_bits + 4);
+  const int32_t within = (size << (15 - within_bits)) & 0x7fff;
+  const auto* cubic = reinterpret_cast<const Byte*>(tanh_cubics[0] + (size >> within_bits));
+  // Hidden, these stay in one register each.
+  int32_t half = 1 << 14;
+  __asm__("" : "+r"(cubic));
+  __asm__("" : "+r"(half));
+  int32_t y = read_aligned<int32_t>(cubic + 3 * sizeof tanh_cubics[0]);
+  RUNNEL_UNROLL
+  for (int power = 2; power >= 0; --power)
+    y = read_aligned<int32_t>(cubic + power * sizeof tanh_cubics[0]) + ((y * within + half) >> 15);
+  return (y ^ sign) - sign;
+}
+template <>
+RUNNEL_INLINE int32_t fixed_tanh<Dsp, 0>(int32_t x) {
+  return saturating_tanh<0>(x);
+}
+template <>
+RUNNEL_INLINE int32_t fixed_tanh<Dsp, 1>(int32_t x) {
+  return saturating_tanh<1>(x);
+}
 
 }  // namespace
 }  // namespace runnel::kernels

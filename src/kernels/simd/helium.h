@@ -6,6 +6,7 @@
 #include <arm_mve.h>
 
 #include "../dots.h"
+#include "../integer.h"
 #include "portable.h"
 
 namespace runnel::kernels {
@@ -25,6 +26,7 @@ struct Helium : Portable {
   RUNNEL_INLINE static Int multiply_high(Int a, Int b) {
     return Int(vqrdmulhq_s32(int32x4_t(a), int32x4_t(b)));
   }
+  RUNNEL_INLINE static Int multiply_fraction(Int a, Int b) { return multiply_high(a, b << 16); }
   RUNNEL_INLINE static Int widen_bytes(const int8_t* from) { return Int(vldrbq_s32(from)); }
   RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
     if (__builtin_constant_p(count) && count == 4) return vstrbq_u32(to, uint32x4_t(x));
@@ -78,6 +80,20 @@ struct Dots<Helium> {
 #undef RUNNEL_SUM_IN
   }
 
+  template <Index Bytes>
+  RUNNEL_INLINE static Int next_widened(const Byte*& from) {
+    constexpr Index longest_step = 127;
+    Int x;
+    if constexpr (Bytes >= -longest_step && Bytes <= longest_step) {
+      __asm__ volatile("vldrb.s32 %q0, [%1], %2" : "=w"(x), "+l"(from) : "i"(Bytes) : "memory");
+    } else {
+      __asm__ volatile("vldrb.s32 %q0, [%1]" : "=w"(x) : "l"(from) : "memory");
+      from += Bytes;
+    }
+    return x;
+  }
+  RUNNEL_INLINE static void pin(Int& x) { __asm__ volatile("" : "+w"(x)); }
+
   template <bool Rounds>
   RUNNEL_INLINE static Int add_high(Int addend, Int x, Int multiplier) {
     const auto a = int32x4_t(x), b = int32x4_t(multiplier);
@@ -90,8 +106,21 @@ struct Dots<Helium> {
   RUNNEL_INLINE static Int clamp(Int x, int32_t low, int32_t high) {
     return Int(vminq_s32(vmaxq_s32(int32x4_t(x), vdupq_n_s32(low)), vdupq_n_s32(high)));
   }
-  RUNNEL_INLINE static Int saturate(Int x) { return clamp(x, INT8_MIN, INT8_MAX); }
+  /// Only the lowest byte of each lane counts. Unlike a clamp, this takes no register.
+  RUNNEL_INLINE static Int saturate(Int x) {
+    __asm__("vqmovnb.s32 %q0, %q0\n\tvqmovnb.s16 %q0, %q0" : "+w"(x));
+    return x;
+  }
 };
+
+template <>
+RUNNEL_INLINE Helium::Int clamp_ints<Helium>(Helium::Int x, int32_t low, int32_t high) {
+  return Dots<Helium>::clamp(x, low, high);
+}
+template <>
+RUNNEL_INLINE void store_saturated<Helium>(Byte* to, Helium::Int x, int count) {
+  Helium::store_first_bytes(to, Dots<Helium>::saturate(x), count);
+}
 
 }  // namespace
 }  // namespace runnel::kernels

@@ -30,6 +30,8 @@ bool can_overlay(std::span<const int8_t> filter) {
 
 }  // namespace
 
+int patch_step_bytes(int dot_bytes) { return dot_bytes == dsp_bytes ? 2 * dot_bytes : dot_bytes; }
+
 bool can_overlay(FilterRows filters, int dot_bytes) {
   if (dot_bytes != dsp_bytes) return false;
   for (int64_t row = 0; row < filters.count(); ++row) {

@@ -19,6 +19,9 @@ struct FilterRows {
   }
 };
 
+/// The bytes that one step of one row takes in a patch.
+int patch_step_bytes(int dot_bytes);
+
 /// Whether the filters fit the Cortex-M4's faster form.
 bool can_overlay(FilterRows filters, int dot_bytes);
 

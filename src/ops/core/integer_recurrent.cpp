@@ -1,7 +1,10 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "ops/core/concat.h"
 #include "ops/core/constant.h"
+#include "ops/core/dot_recurrent.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/integer.h"
 #include "ops/core/recurrent_lowering.h"
@@ -42,6 +45,10 @@ struct IntegerRecurrent final : Op {
 
     kernels::IntegerRecurrentParams params = layer.params;
     Step step = layer_step(lowering, node, layer.reversed, params);
+    const bool is_dense =
+        std::ranges::count(params.forms, kernels::SparseForm::dense) == std::ssize(params.forms);
+    if (lowering.geometry().dot_bytes > 0 && is_dense)
+      return emit_with_dots(lowering, in, params, {of_input, of_state}, std::move(step));
     place_scaling(lowering, params, {of_input, of_state}, step);
     lowering.emit(params, std::move(step));
   }

@@ -81,6 +81,7 @@ class WindowLowering {
  private:
   Value weights() const { return inputs_[IntegerProductParams::b]; }
   int64_t pixels() const { return w_.y.outputs * w_.x.outputs; }
+  bool is_padded() const { return w_.y.is_padded() || w_.x.is_padded(); }
   int64_t output_pixel_bytes() const {
     return w_.filters * static_cast<int64_t>(size_of(output_.type));
   }
@@ -132,16 +133,15 @@ class WindowLowering {
     Value rows = reshape(weights(), {count, runs, w_.channels});
     if (!w_.has_line) rows = pad(rows, 2, 0, round_up(w_.channels, step) - w_.channels);
     rows = reshape(rows, {count, rows.size() / count});
-    if (runs == 1 && pixels() == 1 && !w_.has_line && !w_.y.is_padded() && !w_.x.is_padded())
-      choose_pieces();
+    if (runs == 1 && pixels() == 1 && !w_.has_line && !is_padded()) choose_pieces();
     return evaluate(pad(rows, 1, 0, w_.pieces * w_.steps * step - rows.dim(1)));
   }
 
   void choose_pieces() {
     // With this much in a piece, storing and loading the sums between pieces costs about 1%.
     constexpr int64_t piece_bytes = 512;
-    const int64_t step = lowering_.geometry().dot_bytes;
-    const int64_t patch_bytes = w_.steps * kernels::patch_step_bytes(step);
+    const int step = lowering_.geometry().dot_bytes;
+    const int64_t patch_bytes = w_.steps * patch_step_bytes(step);
     if (patch_bytes <= piece_bytes + word_bytes * w_.filters) return;
     const int64_t fewest = divide_up(patch_bytes, piece_bytes);
     w_.pieces = fewest;
@@ -172,30 +172,49 @@ class WindowLowering {
     const int64_t lead = lead_of(w_, output_pixel_bytes(), [&](int64_t pixel) {
       return window_start(w_, pixel < in_tiles ? round_up(pixel + 1, tile.rows) : pixel + 1);
     });
-    emit(params, filters, tile, packed, kernels::ConvolutionWorkspace(w_, tile, step).size, lead);
+    w_.sums_offset = round_up(tile.rows * w_.steps * patch_step_bytes(step), word_bytes);
+    const int64_t line_bytes = w_.has_line ? (w_.steps + 1) * step : 0;
+    emit(params, filters, tile, packed, w_.sums_offset + std::max(sum_bytes(tile), line_bytes),
+         lead);
+  }
+
+  int64_t sum_bytes(kernels::DotTile tile) const {
+    const int64_t all = round_up(w_.filters, tile.filters);
+    const int64_t held = w_.pieces > 1 ? all : std::min<int64_t>(all, tile.block_filters());
+    return ((tile.rows - 1) * int64_t{kernels::DotTile::block} +
+            round_up(held, lowering_.geometry().lanes)) *
+           word_bytes;
+  }
+
+  kernels::Ring ring() const {
+    if (!is_padded()) return {false, false, w_.x.stride, w_.y.dilation * w_.y.stride, w_.y.taps};
+    const int64_t pixel_bytes = round_up(w_.channels, word_bytes);
+    const bool rows_stay = w_.y.outputs > 1 && w_.y.dilation == 1 && w_.y.hop < w_.y.taps;
+    return {true, (w_.y.stride | w_.x.stride) % word_bytes == 0 && is_aligned(), pixel_bytes,
+            w_.x.span() * pixel_bytes, rows_stay ? 2 * w_.y.taps - 1 : w_.y.taps};
   }
 
   void lower_depthwise() {
-    w_.is_aligned = ((w_.y.stride | w_.x.stride) % word_bytes == 0) && is_aligned();
-    const kernels::DepthwiseRing ring(w_);
+    w_.ring = ring();
+    const bool rows_stay = w_.ring.weight_rows > w_.y.taps;
     const int lanes = lowering_.geometry().lanes;
     const Value taps = reshape(weights(), {w_.filters, w_.y.taps, w_.x.taps});
     Value stored = pad(taps, 0, 0, round_up(w_.filters, lanes) - w_.filters);
-    if (ring.rotates) stored = concat({stored, slice(stored, 1, 0, w_.y.taps - 1)}, 1);
+    if (rows_stay) stored = concat({stored, slice(stored, 1, 0, w_.y.taps - 1)}, 1);
     stored = reshape(stored, {stored.dim(0) / lanes, lanes, stored.dim(1) * w_.x.taps});
     const Tensor packed = evaluate(transpose(stored, {0, 2, 1}));
     const Tensor rows = evaluate(taps);
     const int64_t lead = lead_of(w_, output_pixel_bytes(), [&](int64_t pixel) {
-      if (ring.row_bytes == 0) {
+      if (!w_.ring.exists) {
         const int64_t others = kernels::depthwise_tile_pixels(lanes) - 1;
         return window_start(w_, pixel - std::min(others, pixel % w_.x.outputs));
       }
       return window_start(w_, round_up(pixel + 1, w_.x.outputs),
-                          ring.rotates ? w_.y.taps - w_.y.hop : 0);
+                          rows_stay ? w_.y.taps - w_.y.hop : 0);
     });
     const auto bytes = packed.values<int8_t>();
     emit(kernels::DepthwiseParams(), {rows.values<int8_t>(), w_.y.taps * w_.x.taps}, {},
-         {bytes.begin(), bytes.end()}, ring.row_bytes * w_.y.taps, lead);
+         {bytes.begin(), bytes.end()}, w_.ring.exists ? w_.ring.row_stride * w_.y.taps : 0, lead);
   }
 
   /// A start that is known only at run time belongs to int32 results, whose records are the starts.
@@ -231,12 +250,17 @@ class WindowLowering {
     params.windows = w_;
     std::vector<Operand> operands(WindowParams::operand_count);
     operands[WindowParams::input] = input_;
-    operands[WindowParams::weights] = constant(packed);
-    const View scaling = records(params, filters, tile);
-    operands[WindowParams::records] = scaling;
+    View scaling;
+    if (op_.params.reduction == kernels::Reduction::max) {
+      params.requantisation.rounding = kernels::Rounding::largest;
+    } else {
+      operands[WindowParams::weights] = constant(packed);
+      operands[WindowParams::records] = scaling = records(params, filters, tile);
+    }
     operands[WindowParams::output] = output_;
-    if (w_.y.is_padded() || w_.x.is_padded()) {
-      const int64_t bytes = round_up(w_.channels, std::max<int64_t>(step, word_bytes));
+    if (is_padded()) {
+      const int64_t bytes = round_up(w_.channels * (is_depthwise_ ? 1 : w_.x.taps),
+                                     std::max<int64_t>(step, word_bytes));
       operands[WindowParams::padding] = constant(std::vector(bytes, op_.padding));
     }
     if (workspace_bytes > 0)
@@ -260,8 +284,9 @@ class WindowLowering {
     assign(params.outer, outer);
     if (outer.empty() && std::min({w_.y.stride, w_.x.stride, w_.output_stride}) >= 0)
       operands[WindowParams::output].follows = {WindowParams::input, lead};
+    const int64_t terms = weights().size() / weights().dim(0) / weights().dim(1);
     lowering_.emit(params, std::move(operands), output_).macs =
-        result_.size() * (weights().size() / weights().dim(0) / weights().dim(1));
+        op_.params.has_b ? result_.size() * terms : 0;
   }
 
   Lowering& lowering_;
@@ -282,9 +307,10 @@ std::string IntegerWindows::describe() const {
   const auto text = [](const WindowAxis& axis) {
     return axis.fields([](const char*, auto... fields) { return to_string(Shape{fields...}); });
   };
-  return fmt::format("integer_windows y={} x={} padding={} zero_point={} low={} high={} once={}",
-                     text(y), text(x), padding, params.zero_point, params.low, params.high,
-                     params.rounds_once);
+  return fmt::format(
+      "integer_windows y={} x={} padding={} zero_point={} low={} high={} once={} kind={}/{}",
+      text(y), text(x), padding, params.zero_point, params.low, params.high, params.rounds_once,
+      params.has_b, static_cast<int>(params.reduction));
 }
 
 Values IntegerWindows::apply(const Values& inputs) const {

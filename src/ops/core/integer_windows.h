@@ -21,7 +21,7 @@ struct IntegerWindows final : Op {
   /// Without their strides.
   kernels::WindowAxis y, x;
   int8_t padding = 0;
-  /// How the sums are rescaled.
+  /// How the sums are rescaled. A pooling has no b, though it is given weights of 1.
   kernels::IntegerProductParams params;
 };
 
