@@ -211,7 +211,9 @@ std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
     zeroed.erase(variable.input);
   }
   if (options_.optimise) initial.merge(fuse(graph, zeroed, options_.weights));
-  if (options_.optimise && target.geometry.dot_bytes == 0)
+  // In a step with state, results must not depend on where the chunks end, and frames from before
+  // the stream's start may hold anything.
+  if (options_.optimise && target.geometry.dot_bytes == 0 && all_state.empty())
     use_fast_convolutions(graph, target.geometry.lanes);
   const std::scoped_lock lock(weights_mutex_);
   const std::shared_ptr<Plan> plan = make_plan(graph, all_state, target, weights_);

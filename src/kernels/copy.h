@@ -79,6 +79,18 @@ RUNNEL_INLINE void copy_alternate(float* to, const float* from, Index count) {
   }
 }
 
+/// The reverse, as upsampling needs: the words of two rows in turn.
+template <class Isa>
+RUNNEL_INLINE void interleave(float* to, const Byte* even, const Byte* odd, Index pairs) {
+  for (Index i = 0; i < pairs; i += lanes<Isa>, to += 2 * lanes<Isa>) {
+    const Vector<Isa> a = load<Isa>(even + 4 * i), b = load<Isa>(odd + 4 * i);
+    const auto count = static_cast<int>(2 * lesser<Index>(lanes<Isa>, pairs - i));
+    Isa::store_first(to, zip<0>(a, b, LaneNumbers<Isa>{}), lesser(count, lanes<Isa>));
+    if (count > lanes<Isa>)
+      Isa::store_first(to + lanes<Isa>, zip<1>(a, b, LaneNumbers<Isa>{}), count - lanes<Isa>);
+  }
+}
+
 /// Calls body(target, source) for each row.
 template <class Params, class Body>
 RUNNEL_INLINE void for_each_row(const Params& p, CopyCursor at, Body body) {
@@ -110,6 +122,14 @@ RUNNEL_INLINE void copy_plane(const Params& p, const CopyCursor& at) {
   const Index source_stride = p.columns.stride[CopyParams::source];
   const bool adjacent_target = p.columns.stride[CopyParams::target] == p.element_bytes;
   const bool words = p.element_bytes == 4 && adjacent_target;
+  if constexpr (lanes<Isa> > 1) {
+    if (words && count == 2 && p.rows.stride[CopyParams::source] == 4 &&
+        p.rows.stride[CopyParams::target] == 8) {
+      const Byte* even = at[CopyParams::source];
+      return interleave<Isa>(reinterpret_cast<float*>(at[CopyParams::target]), even,
+                             even + source_stride, p.rows.size);
+    }
+  }
   if (words && source_stride == 4 && count * 4 <= longest_inline) {
     return for_each_row(p, at, [&](Byte* to, const Byte* from) RUNNEL_INLINE_LAMBDA {
       copy_floats<Isa>(reinterpret_cast<float*>(to), reinterpret_cast<const float*>(from), count);

@@ -89,6 +89,32 @@ static runnel_status step(runnel_model* model, float* y, size_t bytes) {
   return status;
 }
 
+static void check_sparse_kernel(void) {
+  static const int64_t shape[] = {1, 3}, two[] = {2}, three[] = {3};
+  static const int32_t starts[] = {0, 2, 3}, columns[] = {2, 0, 1};
+  static const float values[] = {10, 100, 5};
+  const runnel_csr csr = {{2, 3},
+                          &(runnel_tensor){RUNNEL_INT32, three, 1, starts},
+                          &(runnel_tensor){RUNNEL_INT32, three, 1, columns},
+                          &(runnel_tensor){RUNNEL_FLOAT32, three, 1, values}};
+  runnel_csr short_of_values = csr;
+  short_of_values.values = &(runnel_tensor){RUNNEL_FLOAT32, two, 1, values};
+  runnel_setting kernel = {"kernel", .csr = &short_of_values};
+  const runnel_layer_spec dense = {"Dense", &kernel, 1};
+  runnel_builder* builder = NULL;
+  runnel_model* model = NULL;
+  float y[2];
+  OK(runnel_builder_create("torch", &builder));
+  OK(runnel_builder_input(builder, "x", RUNNEL_FLOAT32, shape, 2));
+  REFUSED(runnel_builder_add(builder, &dense, NULL, NULL), "row starts");
+  kernel.csr = &csr;
+  OK(runnel_builder_add(builder, &dense, &(runnel_wiring){"y"}, NULL));
+  OK(runnel_builder_build(builder, NULL, &model));
+  OK(step(model, y, sizeof y));
+  CHECK(y[0] == 120 && y[1] == 20);
+  runnel_builder_destroy(builder);
+}
+
 int main(int count, char** arguments) {
   runnel_builder* builder = make_builder();
   runnel_options* options = NULL;
@@ -123,6 +149,7 @@ int main(int count, char** arguments) {
   OK(step(model, y, sizeof y[0]));
   CHECK(y[0] == 36);
 
+  check_sparse_kernel();
   runnel_options_destroy(options);
   runnel_builder_destroy(builder);
   return 0;

@@ -1,10 +1,10 @@
-"""Winograd's algorithm, against ONNX Runtime's plain convolution."""
+"""Winograd's algorithm and other fast paths of convolutional networks, against ONNX Runtime."""
 
 import numpy as np
 import pytest
 
 import runnel
-from graphs import Graph, reference
+from graphs import Graph, assert_matches, reference
 
 # Of the largest output. docs/architecture.md states it.
 TOLERANCE = 1e-5
@@ -53,6 +53,35 @@ def test_nan_stays_within_a_tile_of_its_windows():
     (y,) = runnel.load(model).run(feed).values()
     spoiled = np.flatnonzero(np.isnan(y).any(axis=(0, 1)))
     assert set(range(146, 151)) <= set(spoiled) <= set(range(146 - 7, 151 + 7))
+
+
+def test_a_stream_with_state_keeps_the_plain_convolution():
+    model, _ = convolution(*CASES["5"], has_epilogue=False)
+    stream = runnel.load(model, stream_axis={"x": 2}, chunk=64).stream()
+    assert stream.summary().macs == 64 * 100 * 130 * 5
+
+
+@pytest.mark.usefixtures("each_isa")
+@pytest.mark.parametrize("width", [2, 3, 7, 8, 9, 16, 17, 31, 40, 67])
+def test_rows_are_halved_and_doubled_at_any_width(width):
+    graph = Graph()
+    x = graph.input("x", graph.random(1, 3, 4, width))
+    model = graph.model(
+        graph.node("Slice", x, *(np.array([each]) for each in (1, width, 3, 2))),
+        graph.node("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2]),
+        graph.node("Resize", x, None, np.float32([1, 1, 2, 2])),
+        graph.node("ConvTranspose", x, graph.random(3, 2, 2, 2), strides=[2, 2]),
+    )
+    assert_matches(runnel.load(model).run(graph.feed), reference(model, graph.feed))
+
+
+@pytest.mark.usefixtures("each_isa")
+@pytest.mark.parametrize("op", ["ReduceMax", "ReduceMin", "ReduceSum"])
+def test_a_whole_image_is_reduced_in_several_chains(op):
+    graph = Graph()
+    x = graph.node("Transpose", graph.input("x", graph.random(12, 19, 21)), perm=[2, 0, 1])
+    model = graph.model(graph.node(op, x))
+    assert_matches(runnel.load(model).run(graph.feed), reference(model, graph.feed))
 
 
 def test_a_microcontroller_keeps_the_plain_convolution(tmp_path):
