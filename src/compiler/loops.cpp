@@ -76,8 +76,9 @@ Operands run_iteration(const Repetition& loop, Scope& scope, Value iteration,
   return outputs;
 }
 
-/// Whether the body hands a carried value on untouched, as Keras does with its weights.
-bool is_invariant(const Repetition& loop, size_t index) {
+/// Whether the body hands a value on untouched, as Keras does with its weights. The carried values
+/// count from 0, and a Loop's condition is -1.
+bool is_invariant(const Repetition& loop, ptrdiff_t index) {
   std::string_view name = loop.body.outputs[loop.first_carried_output() + index].name;
   for (auto node = loop.body.nodes.rbegin(); node != loop.body.nodes.rend(); ++node) {
     if (node->op == "Identity" && node->inputs.size() == 1 &&
@@ -205,14 +206,20 @@ Operands repeat(const Repetition& loop, const Scope& scope) {
     }
     if (condition && !holds(condition)) break;
     // `spent` counts source nodes and primitives, which are about as many.
-    if (trip >= sample_iterations && !has_tried_rolling &&
-        (spent() - spent_before) * std::max(trip, expected_trips) / trip > 2 * unroll_budget) {
+    const int64_t so_far = (spent() - spent_before) / 2;
+    const bool is_sampled = trip >= sample_iterations || so_far > unroll_budget / sample_iterations;
+    const int64_t expected = is_sampled ? so_far * std::max(trip, expected_trips) / trip : 0;
+    if (expected > unroll_budget && !has_tried_rolling) {
       has_tried_rolling = true;
       try {
         return RolledLoop(loop, scope).results();
       } catch (const UnsupportedError&) {
         // Unrolling can do more, but is worth going on with only when the end is in sight.
         if (expected_trips == 0) throw;
+        if (expected > limits::expanded_nodes && (!loop.condition || is_invariant(loop, -1))) {
+          fail("its {} iterations would expand to more than the limit of {} nodes", expected_trips,
+               limits::expanded_nodes);
+        }
       }
     }
     scope.shared().count_work(graph);

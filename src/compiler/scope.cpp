@@ -19,6 +19,19 @@ bool may_be_key(Value input, Keys allowed) {
   return input.size() == 1 && !is_floating(input.type());
 }
 
+/// Breadth first, since what it looks for is usually close behind.
+bool reaches(Value value, const std::unordered_set<const Node*>& targets) {
+  std::vector<const Node*> queue{&value.node()};
+  std::unordered_set<const Node*> seen;
+  for (size_t next = 0; next < queue.size(); ++next) {
+    if (targets.contains(queue[next])) return true;
+    for (const Value input : queue[next]->inputs) {
+      if (input && !input.is_constant() && seen.insert(&input.node()).second) queue.push_back(&input.node());
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 const std::vector<Specialisation::Step>& Specialisation::steps_of(const SourceGraph& source) {
@@ -128,8 +141,11 @@ onnx::Operands Scope::outputs_of(const onnx::Operator& op, const onnx::Call& cal
 }
 
 void Scope::ask_to_settle(Value condition) const {
-  std::vector<size_t> keys = frame_.keys_behind(condition, Keys::integer_scalars);
-  if (!keys.empty()) throw ValuesNeeded{std::move(keys)};
+  if (!reaches(condition, frame_.unsettled)) {
+    std::vector<size_t> keys = frame_.keys_behind(condition, Keys::integer_scalars);
+    if (!keys.empty()) throw ValuesNeeded{std::move(keys)};
+  }
+  frame_.unsettled.insert(&condition.node());
 }
 
 }  // namespace runnel

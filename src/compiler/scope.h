@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "compiler/specialise.h"
@@ -50,6 +51,9 @@ struct Frame {
   Values arguments;
   /// For the model: each input's position in the source, or none if it is state.
   std::vector<std::optional<size_t>> positions;
+  /// Conditions that no key could settle. A search stops at one, or each of a long row of conditions
+  /// would walk the whole graph.
+  mutable std::unordered_set<const Node*> unsettled{};
 };
 
 class Scope {

@@ -86,11 +86,11 @@ Value Graph::add_constant(Tensor tensor) {
 }
 
 Value Graph::share_constant(const Weights& weights) {
-  std::string signature = "#";
-  append_bytes(signature, weights.digest);
-  append_bytes(signature, weights.tensor.type());
-  for (const int64_t size : weights.tensor.shape()) append_bytes(signature, size);
-  Node*& node = by_signature_[std::move(signature)];
+  const Tensor& tensor = weights.tensor;
+  Node*& node = index_.place_of(weights.digest.low, [&](const Node& other) {
+    return !other.op && other.recipe == weights.digest && other.outputs[0].type == tensor.type() &&
+           other.outputs[0].shape == tensor.shape();
+  });
   if (node == nullptr) {
     node = &append({{weights.tensor.type(), weights.tensor.shape()}});
     node->recipe = weights.digest;
@@ -104,7 +104,10 @@ Node& Graph::add_node(std::shared_ptr<const Op> op, Values operands,
   const std::string description = op->describe();
   std::string signature = description + '\n';
   for (const Value operand : operands) append_bytes(signature, operand ? operand.id() : -1);
-  Node*& node = by_signature_[std::move(signature)];
+  Node*& node = index_.place_of(std::hash<std::string>()(signature), [&](const Node& other) {
+    // The hash tells ops apart. The rest keeps one that was forged from doing harm.
+    return other.op && other.inputs == operands && other.outputs == results;
+  });
   if (node != nullptr) return *node;
 
   node = &append(std::move(results), operands.size());

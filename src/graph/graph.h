@@ -14,6 +14,7 @@
 
 #include "graph/budget.h"
 #include "graph/digest.h"
+#include "graph/node_index.h"
 #include "graph/shape.h"
 #include "runnel/tensor.h"
 
@@ -26,6 +27,7 @@ struct Node;
 struct TensorType {
   DataType type;
   Shape shape;
+  bool operator==(const TensorType&) const = default;
 };
 
 /// One output of a node. A default Value stands for an omitted optional input.
@@ -145,7 +147,7 @@ class Graph {
   Node& append(std::vector<TensorType> results, size_t operand_count = 0);
 
   std::deque<Node> nodes_;
-  std::unordered_map<std::string, Node*> by_signature_;
+  NodeIndex index_;
   int value_count_ = 0;
 };
 
