@@ -30,23 +30,21 @@ Number parse(const std::string& text, Number most) {
   return number;
 }
 
-void apply(SourceGraph& graph, const Setting& setting, const std::string& output,
+using LayersByOutput = std::map<std::string_view, SourceNode*>;
+
+void apply(const LayersByOutput& layers, const Setting& setting, const std::string& output,
            const std::string& text) {
-  const auto layer = std::ranges::find_if(graph.nodes, [&](const SourceNode& node) {
-    return is_recurrent(node) && std::ranges::count(node.outputs, output) > 0;
-  });
-  if (layer == graph.nodes.end())
-    fail("no recurrent node has that output; quantise the model again");
-  layer->attributes[std::string(setting.attribute)] =
+  if (!layers.contains(output)) fail("no recurrent node has that output; quantise the model again");
+  layers.at(output)->attributes[std::string(setting.attribute)] =
       setting.attribute == cell_bits_attribute
           ? Attribute(parse<int64_t>(text, max_cell_bits))
           : Attribute(parse(text, std::numeric_limits<float>::max()));
 }
 
 std::string as_text(const Attribute& value) {
-  const auto* integer = std::get_if<int64_t>(&value);
-  return integer != nullptr ? fmt::format("{}", *integer)
-                            : fmt::format("{}", std::get<float>(value));
+  if (const auto* integer = std::get_if<int64_t>(&value)) return fmt::format("{}", *integer);
+  if (const auto* real = std::get_if<float>(&value)) return fmt::format("{}", *real);
+  fail("a recurrent cell's bits or clip must be a number");
 }
 
 }  // namespace
@@ -66,14 +64,17 @@ void apply_cell_metadata(SourceModel& model) {
     unsupported("metadata \"{}\" has version \"{}\", and this release reads only version {}",
                 version_key, stated->second, version);
   }
+  LayersByOutput layers;
+  for (SourceNode& node : model.graph.nodes) {
+    if (!is_recurrent(node)) continue;
+    for (const std::string& output : node.outputs) layers.emplace(output, &node);
+  }
   for (const auto& entry : model.metadata) {
     for (const Setting& setting : settings) {
       if (!entry.first.starts_with(setting.prefix)) continue;
-      located([&] { return fmt::format("metadata \"{}\"", entry.first); },
-              [&] {
-                apply(model.graph, setting, entry.first.substr(setting.prefix.size()),
-                      entry.second);
-              });
+      located(
+          [&] { return fmt::format("metadata \"{}\"", entry.first); },
+          [&] { apply(layers, setting, entry.first.substr(setting.prefix.size()), entry.second); });
     }
   }
 }

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "formats/cell_metadata.h"
 #include "formats/onnx_reader.h"
 #include "formats/onnx_writer.h"
 
@@ -58,6 +59,12 @@ TEST(OnnxFile, ReadsBackWhatWasWritten) {
   }
   EXPECT_EQ(std::get<int64_t>(node.attributes.at("integer")), -4);
   EXPECT_EQ(bodies_of(node).at(0)->nodes.at(0).opset, 17);
+}
+
+TEST(OnnxFile, RefusesACellSettingThatIsNoNumber) {
+  SourceModel model = model_with_every_attribute();
+  model.graph.nodes[0].attributes[std::string(cell_clip_attribute)] = std::vector<int64_t>{1};
+  EXPECT_THAT([&] { write_onnx(model); }, ThrowsMessage<Error>(HasSubstr("must be a number")));
 }
 
 TEST(OnnxFile, RefusesTwoOpsetsOfOneDomain) {

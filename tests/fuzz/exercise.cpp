@@ -76,6 +76,7 @@ void run_streamed(const SourceModel& source, Options options, Random& random) {
 void exercise(const SourceModel& source) {
   Random random(source.digest.low);
   Options options{.optimise = random() % 8 != 0};
+  if (random() % 8 == 0) options.weights = random() % 2 == 0 ? DataType::int8 : DataType::float16;
   const auto length = static_cast<int64_t>(1 + random() % 20);
   for (const TensorInfo& input : source.graph.inputs) {
     if (is_fixed(input)) continue;

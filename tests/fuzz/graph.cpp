@@ -4,6 +4,7 @@
 #include "exercise.h"
 #include "formats/onnx_reader.h"
 #include "formats/onnx_writer.h"
+#include "formats/read_model.h"
 #include "mutate.h"
 
 using namespace runnel;
@@ -47,7 +48,7 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_size, const 
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   constexpr int keep_out_of_corpus = -1;
-  const bool is_model = succeeds([&] { exercise(read_onnx(to_bytes(data, size), {})); });
+  const bool is_model = succeeds([&] { exercise(read_model(to_bytes(data, size), {})); });
   return is_model ? 0 : keep_out_of_corpus;
 }
 

@@ -150,7 +150,7 @@ class Mutator {
     body = changed;
   }
   void change(Weights& weights) {
-    Tensor tensor = weights.tensor;
+    Tensor tensor = weights.sparse ? to_dense(*weights.sparse) : weights.tensor;
     DataType type = tensor.type();
     Shape shape = tensor.shape();
     const size_t way = tensor.size() == 0 ? 0 : below(6);
@@ -164,7 +164,8 @@ class Mutator {
     } else {
       tensor = with_changed_element<int64_t>(tensor);
     }
-    weights = Weights(tensor.cast(type));
+    const bool is_sparse = !shape.empty() && (weights.sparse != nullptr) != (below(8) == 0);
+    weights = is_sparse ? Weights(to_sparse(tensor.cast(type))) : Weights(tensor.cast(type));
   }
 
   template <class T>
@@ -196,6 +197,7 @@ class Mutator {
     change(to);
     for (TensorInfo& input : graph.inputs) std::ranges::replace(input.shape, from, to);
     for (auto& [name, weights] : graph.initializers) {
+      if (weights.sparse) continue;
       Shape shape = weights.tensor.shape();
       std::ranges::replace(shape, from, to);
       if (to >= 0) weights = Weights(refilled(weights.tensor, shape));
@@ -209,7 +211,7 @@ class Mutator {
     change(to);
     for (TensorInfo& input : graph.inputs) input.type = input.type == from ? to : input.type;
     for (auto& [name, weights] : graph.initializers) {
-      if (weights.tensor.type() == from) weights = Weights(weights.tensor.cast(to));
+      if (weights.stored().type() == from) weights = weights.with_stored(weights.stored().cast(to));
     }
   }
 
@@ -269,7 +271,7 @@ class Mutator {
       graph.inputs.erase(input);
     } else if (!graph.initializers.empty()) {
       const auto [name, weights] = pick(graph.initializers);
-      graph.inputs.push_back({name, weights.tensor.type(), weights.tensor.shape()});
+      graph.inputs.push_back({name, weights.stored().type(), weights.shape()});
       graph.initializers.erase(name);
     }
   }

@@ -3,13 +3,14 @@
 #include "exercise.h"
 #include "formats/onnx_reader.h"
 #include "formats/onnx_writer.h"
+#include "formats/read_model.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace runnel;
   using namespace runnel::fuzzing;
   succeeds([&] {
     // This folder holds no file, so external data is looked for and never read.
-    const SourceModel model = read_onnx(to_bytes(data, size), "no such folder");
+    const SourceModel model = read_model(to_bytes(data, size), "no such folder");
     check_supported(model.graph);
     write_onnx(model);
   });
