@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "cli/formats/audio.h"
+#include "cli/progress.h"
 #include "compiler/configured_model.h"
 
 namespace runnel::cli {
@@ -52,6 +53,13 @@ int64_t advance_all(std::vector<Feed>& feeds, int64_t hop) {
   size_t longest = 0;
   for (Feed& feed : feeds) longest = std::max(longest, feed.advance(hop));
   return static_cast<int64_t>(longest);
+}
+
+int64_t stated_frames(const std::vector<Feed>& feeds, int64_t hop) {
+  constexpr double most = 1e15;
+  double longest = 0;
+  for (const Feed& feed : feeds) longest = std::max(longest, feed.reader.stated_length());
+  return static_cast<int64_t>(std::min(longest / static_cast<double>(hop), most));
 }
 
 /// Cuts an output into its frames, and drops those of its delay.
@@ -115,6 +123,9 @@ AudioRun run_audio(Stream& stream, const Inputs& inputs, Framing framing, Record
                .hop = framing.hop.value(),
                .is_joined = !stream.timing().empty()};
   std::chrono::duration<double, std::micro> stepping{};
+  const Progress progress = show_progress(false);
+  // The count is never reached, whatever the headers say, until the audio does end.
+  const int64_t total = stated_frames(feeds, run.hop) + 2;
   while (const int64_t fresh = advance_all(feeds, run.hop)) {
     const auto start = Clock::now();
     const Status status = stream.step();
@@ -123,8 +134,9 @@ AudioRun run_audio(Stream& stream, const Inputs& inputs, Framing framing, Record
     for (Collector& collector : collectors) collector.add_step();
     if (after_step) after_step();
     run.samples += fresh;
-    ++run.frames;
+    if (++run.frames < total) progress("running", run.frames, total);
   }
+  progress("running", total, total);
   if (run.frames == 0) fail("the audio is shorter than one sample at {} Hz", run.rate);
   if (run.is_joined && !outputs.empty()) {
     const Timing& first = stream.timing().at(outputs.front().name());

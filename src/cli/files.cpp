@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cctype>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 namespace runnel::cli {
@@ -13,6 +15,30 @@ namespace {
 [[noreturn]] void fail_to(std::string_view action) {
   fail("cannot {}: {}", action, std::strerror(errno));
 }
+
+/// While this lives, a signal that ends the process first removes a file.
+class RemovedOnSignal {
+ public:
+  explicit RemovedOnSignal(const std::filesystem::path& file) {
+    doomed = file.c_str();
+    for (const int number : signals) {
+      if (std::signal(number, remove_and_end) == SIG_IGN) std::signal(number, SIG_IGN);
+    }
+  }
+  RemovedOnSignal(const RemovedOnSignal&) = delete;
+  RemovedOnSignal& operator=(const RemovedOnSignal&) = delete;
+  ~RemovedOnSignal() { doomed = ""; }
+
+ private:
+  static void remove_and_end(int number) {
+    unlink(doomed);
+    std::signal(number, SIG_DFL);
+    std::raise(number);
+  }
+
+  static constexpr int signals[] = {SIGHUP, SIGINT, SIGTERM};
+  static inline std::atomic<const char*> doomed;
+};
 
 }  // namespace
 
@@ -47,6 +73,7 @@ void replace_file(const std::filesystem::path& path,
                   const std::function<void(const std::filesystem::path&)>& write) {
   // In the same folder, because a rename is atomic only within one file system.
   const auto partial = path.parent_path() / fmt::format(".runnel-{}.partial", getpid());
+  const RemovedOnSignal guard(partial);
   try {
     write(partial);
     if (std::rename(partial.c_str(), path.c_str()) != 0) fail_to("replace it");

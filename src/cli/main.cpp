@@ -15,6 +15,8 @@ using Strings = std::vector<std::string>;
 
 constexpr int bad_model_or_input = 1;
 constexpr int bad_usage = 2;
+constexpr const char* no_command =
+    "name a command: run, inspect, bench, export, quantize, evaluate, compile or emulate";
 
 const CLI::Range& positive() {
   static const CLI::Range range(1, std::numeric_limits<int>::max(), "POSITIVE");
@@ -39,7 +41,7 @@ void add_inputs(CLI::App& command, Strings& inputs, const char* help) {
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* job, ModelArguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, job);
-  command.add_option("MODEL", arguments.model, "An ONNX file")->required()->type_name("");
+  command.add_option("MODEL", arguments.model, "An ONNX or TFLite file")->required()->type_name("");
   add_repeated(command, "--shape", "NAME=1,576", arguments.shapes, "Fix an input's shape");
   add_repeated(command, "--const", "NAME=16000", arguments.constants, "Fix an input's value");
   add_repeated(command, "--state", "INPUT=OUTPUT", arguments.state,
@@ -47,7 +49,7 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* job, ModelArg
   add_repeated(command, "--stream-axis", "NAME=2", arguments.stream_axes,
                "Stream an offline model along this axis of an input");
   add_repeated(command, "--function", "NAME", arguments.functions,
- "Declare a function that the bundle's program will define");
+               "Declare a function that the bundle's program will define");
   command.add_option("--chunk", arguments.chunk, "Frames per step along it (default: 1)")
       ->check(positive());
   command.add_option("--threads", arguments.threads, "The most threads for a step (default: 1)")
@@ -83,9 +85,12 @@ void add_run(CLI::App& app, RunArguments& arguments) {
   command.callback([&arguments] { run(arguments); });
 }
 
-void add_inspect(CLI::App& app, ModelArguments& arguments) {
-  add_command(app, "inspect", "Show a model's inputs, outputs, layers and memory", arguments)
-      .callback([&arguments] { inspect(arguments); });
+void add_inspect(CLI::App& app, InspectArguments& arguments) {
+  CLI::App& command =
+      add_command(app, "inspect", "Show a model's inputs, outputs, layers and memory", arguments);
+  command.add_option("--html", arguments.html, "Also write a page, with times and a map of memory")
+      ->type_name("FILE");
+  command.callback([&arguments] { inspect(arguments); });
 }
 
 void add_bench(CLI::App& app, BenchArguments& arguments) {
@@ -109,6 +114,7 @@ void add_export(CLI::App& app, ExportArguments& arguments) {
 
 void add_quantize(CLI::App& app, QuantizeArguments& arguments) {
   CLI::App& command = add_command(app, "quantize", "Convert a model to int8", arguments);
+  command.alias("quantise");
   QuantizeOptions& options = arguments.options;
   command.add_option("--calibrate", arguments.data, "A .npz with the samples of each input")
       ->required()
@@ -192,7 +198,7 @@ void dispatch(int argc, char** argv) {
   app.set_version_flag("--version", fmt::format("runnel {}", version()));
   app.require_subcommand(0, 1);
   RunArguments run_arguments;
-  ModelArguments inspect_arguments;
+  InspectArguments inspect_arguments;
   BenchArguments bench_arguments;
   ExportArguments export_arguments;
   QuantizeArguments quantize_arguments;
@@ -209,13 +215,12 @@ void dispatch(int argc, char** argv) {
   add_emulate(app, emulate_arguments);
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty())
-      throw UsageError(
-          "name a command: run, inspect, bench, export, quantize, evaluate, compile or emulate");
+    if (app.get_subcommands().empty()) throw UsageError(no_command);
   } catch (const CLI::Success& request) {
     app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
+    throw UsageError(app.get_subcommands().empty() ? fmt::format("{}; {}", error.what(), no_command)
+                                                   : error.what());
   }
   flush(stdout);
 }

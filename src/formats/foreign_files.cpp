@@ -11,6 +11,16 @@ void refuse_foreign_file(std::string_view bytes) {
   }
   constexpr const char* from_pytorch = "export it to ONNX with torch.onnx.export";
   constexpr const char* from_keras = "export it with model.export(path, format=\"onnx\")";
+  constexpr const char* as_input = "name the ONNX or TFLite file first, and give this as an input";
+  if (bytes.starts_with("\x93NUMPY")) fail("this is a NumPy array, not a model; {}", as_input);
+  for (const char* start : {"RIFF", "fLaC", "OggS", "ID3"}) {
+    if (bytes.starts_with(start)) fail("this is audio, not a model; {}", as_input);
+  }
+  if (bytes.starts_with("\x1f\x8b")) fail("this is a gzip file; unpack it first");
+  // Its header's length, in eight bytes, and then JSON.
+  if (bytes.size() > 10 && bytes.substr(4, 6) == std::string_view("\0\0\0\0{\"", 6)) {
+    fail("this is a safetensors file, which holds no graph; load it in PyTorch and {}", from_pytorch);
+  }
   if (bytes.starts_with("PK\x03\x04")) {
     // A zip archive ends with the names of its members.
     constexpr size_t directory_bytes = 1 << 20;
@@ -18,6 +28,7 @@ void refuse_foreign_file(std::string_view bytes) {
         bytes.substr(bytes.size() - std::min(bytes.size(), directory_bytes));
     if (end.find("data.pkl") != end.npos) fail("this is a PyTorch file; {}", from_pytorch);
     if (end.find("model.weights.h5") != end.npos) fail("this is a Keras file; {}", from_keras);
+    if (end.find(".npy") != end.npos) fail("these are NumPy arrays, not a model; {}", as_input);
     fail("this is a zip archive, as .pt and .keras files are; export the model to ONNX");
   }
   if (bytes.starts_with("\x80\x02") || bytes.starts_with("\x80\x04")) {

@@ -7,6 +7,7 @@
 
 #include "graph/fail.h"
 #include "graph/shape.h"
+#include "graph/shape.h"
 
 namespace runnel::quantiser {
 namespace {
@@ -30,11 +31,13 @@ Shape sample_shape(const TensorInfo& input, const Shape& array) {
     if (fits(batched, input)) return batched;
   }
   Shape wanted = input.shape;
+  const bool has_larger_batch = !wanted.empty() && fits(with_size(array, 0, wanted[0]), input);
   if (!wanted.empty() && (wanted[0] == 1 || wanted[0] < 0)) wanted.erase(wanted.begin());
   fail(
       "array \"{}\" has shape {}, but the input is {}, so each sample along the first axis must be "
-      "{}",
-      input.name, to_string(array), to_string(input.shape), to_string(wanted));
+      "{}{}",
+      input.name, to_string(array), to_string(input.shape), to_string(wanted),
+      has_larger_batch ? "; if its first axis is a batch, export the model with a batch of 1" : "");
 }
 
 [[noreturn]] void refuse_missing(const std::string& input, const Tensors& data) {

@@ -1,7 +1,10 @@
 """`runnel run` on audio files."""
 
+import os
 import resource
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -127,3 +130,26 @@ def test_silero_gives_onnx_runtimes_probabilities(models, cli):
         state = outputs["stateN"]
         expected.append(outputs["output"])
     assert_matches(dict(np.load("out.npz")), {"output": np.stack(expected)})
+
+
+def test_progress_shows_on_a_terminal(cli, echo):
+    screen, terminal = os.openpty()
+    subprocess.run(
+        [cli.program, "run", echo, "tone.wav", "-o", "y.npy"], stderr=terminal, check=True
+    )
+    os.close(terminal)
+    assert b"running: 50%" in os.read(screen, 4096)
+    os.close(screen)
+
+
+def test_an_interrupted_write_leaves_the_old_output_and_nothing_else(cli, echo):
+    soundfile.write("tone.wav", tone(RATE, 600), RATE)
+    old = Path(cli.file("é y.json", b"old"))
+    before = set(Path().iterdir())
+    with subprocess.Popen([cli.program, "run", echo, "tone.wav", "-o", old]) as process:
+        while process.poll() is None and set(Path().iterdir()) == before:
+            time.sleep(0.001)
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    assert set(Path().iterdir()) == before
+    assert old.read_bytes() == b"old"

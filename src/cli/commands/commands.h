@@ -22,6 +22,10 @@ struct RunArguments : ModelArguments {
   std::optional<int> hop;
 };
 
+struct InspectArguments : ModelArguments {
+  std::filesystem::path html;
+};
+
 struct BenchArguments : ModelArguments {
   std::vector<std::string> inputs;
   double seconds = 1;
@@ -61,7 +65,7 @@ struct EmulateArguments : RunArguments {
 
 void run(const RunArguments& arguments);
 void export_step(const ExportArguments& arguments);
-void inspect(const ModelArguments& arguments);
+void inspect(const InspectArguments& arguments);
 void bench(const BenchArguments& arguments);
 void quantize(const QuantizeArguments& arguments);
 void evaluate(const EvaluateArguments& arguments);

@@ -1,75 +1,14 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
-#include "cli/assumed_shapes.h"
 #include "cli/commands/commands.h"
+#include "cli/html_report.h"
+#include "cli/inspection.h"
 #include "cli/layers.h"
 #include "cli/table.h"
 #include "cli/timing.h"
-#include "compiler/configured_model.h"
 
 namespace runnel::cli {
 namespace {
-
-struct Inspection {
-  Model model;
-  Shapes assumed;
-  std::optional<Summary> summary;
-  std::map<std::string, Timing> timing;
-  std::string why_no_summary;
-};
-
-/// An open shape, or an integer that may decide a shape or a branch.
-bool may_need_option(const TensorInfo& input) {
-  return !is_fixed(input) || input.type != DataType::float32;
-}
-
-Inspection examine(const ModelArguments& arguments) {
-  const Options options = to_options(arguments);
-  Inspection found{Model::load(arguments.model, options)};
-  found.assumed = assume_shapes(found.model, options);
-  try {
-    const Stream stream = open_stream(arguments.model, options, found.assumed);
-    found.summary = stream.summary();
-    found.timing = stream.timing();
-  } catch (const UnsupportedError&) {
-    throw;
-  } catch (const Error& error) {
-    // People inspect a model to learn which options it needs, so lacking them is no failure.
-    if (std::ranges::none_of(found.model.inputs(), may_need_option)) throw;
-    found.why_no_summary = error.what();
-  }
-  return found;
-}
-
-/// Each dimension as its size, its name, or null.
-Json shape_json(const TensorInfo& info) {
-  if (!info.has_rank) return nullptr;
-  Json shape = Json::array();
-  for (size_t axis = 0; axis < info.shape.size(); ++axis) {
-    const bool is_named = axis < info.dimension_names.size() && !info.dimension_names[axis].empty();
-    if (info.shape[axis] >= 0) {
-      shape.push_back(info.shape[axis]);
-    } else {
-      shape.push_back(is_named ? Json(info.dimension_names[axis]) : Json());
-    }
-  }
-  return shape;
-}
-
-std::string shape_text(const TensorInfo& info) {
-  if (!info.has_rank) return "unknown";
-  std::vector<std::string> sizes;
-  for (const Json& size : shape_json(info)) {
-    if (size.is_null()) {
-      sizes.emplace_back("?");
-    } else {
-      sizes.push_back(size.is_string() ? size.get<std::string>() : size.dump());
-    }
-  }
-  return fmt::format("[{}]", fmt::join(sizes, ", "));
-}
 
 Json tensors_json(const std::vector<TensorInfo>& infos) {
   Json list = Json::array();
@@ -130,10 +69,7 @@ void print_summary(const Summary& summary) {
 
 void report_text(const Inspection& found) {
   print_tensors(found.model);
-  std::string flags;
-  for (const auto& [input, output] : found.model.likely_state()) {
-    flags += fmt::format(" --state {}={}", input, output);
-  }
+  const std::string flags = state_flags(found.model);
   if (!flags.empty()) fmt::print("\nlikely state:{}\n", printable(flags));
   for (const auto& [key, value] : found.model.metadata()) {
     fmt::print("metadata {}: {:.100}\n", printable(key), printable(value));
@@ -153,8 +89,13 @@ void report_text(const Inspection& found) {
 
 }  // namespace
 
-void inspect(const ModelArguments& arguments) {
-  (arguments.json ? report_json : report_text)(examine(arguments));
+void inspect(const InspectArguments& arguments) {
+  const Inspection found = examine(arguments, !arguments.html.empty());
+  if (!arguments.html.empty()) {
+    const std::string page = html_report(arguments.model.filename().string(), found);
+    save_file(arguments.html, std::as_bytes(std::span(page)));
+  }
+  (arguments.json ? report_json : report_text)(found);
 }
 
 }  // namespace runnel::cli

@@ -19,6 +19,10 @@ class AudioReader {
   AudioReader(std::filesystem::path path, std::optional<int> rate);
 
   int rate() const { return rate_; }
+  /// By the file's header, in samples at `rate()`. A pipe's may be far too long.
+  double stated_length() const {
+    return static_cast<double>(info_.frames) * rate_ / info_.samplerate;
+  }
   /// Fills `samples`, with zeros past the end of the audio. Returns how many are not such padding.
   size_t read(std::span<float> samples);
 
