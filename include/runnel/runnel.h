@@ -77,6 +77,8 @@ typedef struct runnel_layer {
   int64_t macs;
   size_t weight_bytes;
   size_t output_bytes;
+  /* Of the intermediate tensors that are alive while it runs. */
+  size_t live_bytes;
 } runnel_layer;
 
 /* What one step does and needs. */
@@ -145,6 +147,8 @@ runnel_status runnel_model_inputs(const runnel_model* model, const runnel_tensor
                                   size_t* count);
 runnel_status runnel_model_outputs(const runnel_model* model, const runnel_tensor_info** outputs,
                                    size_t* count);
+/* The file's name for an axis of an input or output, or "". */
+runnel_status runnel_model_dimension_name(const runnel_model* model, const char* tensor, size_t axis, const char** name);
 runnel_status runnel_model_metadata(const runnel_model* model, const runnel_pair** entries,
                                     size_t* count);
 /* Inputs (keys) and outputs (values) that look like state. */

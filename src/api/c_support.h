@@ -87,7 +87,7 @@ inline runnel_pair to_c(const std::pair<const std::string, std::string>& pair) {
 inline runnel_layer to_c(const Layer& layer) {
   return {layer.name.c_str(), layer.op.c_str(),   layer.kernel.c_str(),
           to_c(layer.type),   layer.shape.data(), layer.shape.size(),
-          layer.macs,         layer.weight_bytes, layer.output_bytes};
+          layer.macs,         layer.weight_bytes, layer.output_bytes, layer.live_bytes};
 }
 
 /// The result points into `items`.

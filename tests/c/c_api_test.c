@@ -67,6 +67,12 @@ static void describes_a_model_loaded_from_bytes(void) {
   size_t count = 0;
   OK(runnel_model_inputs(model, &infos, &count));
   CHECK(count == 3 && infos[0].type == RUNNEL_FLOAT32 && infos[0].has_rank && infos[0].rank == 2);
+  const char* dimension = NULL;
+  OK(runnel_model_dimension_name(model, "x", 0, &dimension));
+  SAME(dimension, "open");
+  OK(runnel_model_dimension_name(model, "y", 1, &dimension));
+  SAME(dimension, "");
+  CHECK(runnel_model_dimension_name(model, "x", 2, &dimension) == RUNNEL_ERROR);
   CHECK(infos[0].shape[0] == -1 && infos[0].shape[1] == 3);
   SAME(infos[2].name, "decay");
   OK(runnel_model_outputs(model, &infos, &count));
@@ -142,6 +148,7 @@ static void summarises_and_profiles(void) {
   OK(runnel_instruction_set(&instruction_set));
   SAME(summary.instruction_set, instruction_set);
   SAME(summary.layers[0].op, "Mul");
+  CHECK(summary.layers[0].live_bytes <= summary.scratch_bytes);
   CHECK(summary.state_bytes >= sizeof row_values);
 
   double seconds[8] = {-1};
