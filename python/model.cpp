@@ -5,8 +5,10 @@
 
 #include "bindings.h"
 #include "buffer.h"
+#include "compiler/configured_model.h"
 #include "graph/fail.h"
 #include "options.h"
+#include "pickle.h"
 #include "ports.h"
 #include "text.h"
 
@@ -73,6 +75,14 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("inputs", [](Self self) { return self.model().inputs(); })
       .def_prop_ro("outputs", [](Self self) { return self.model().outputs(); })
       .def_prop_ro("metadata", [](Self self) { return to_text_dict(self.model().metadata()); })
+      .def_prop_ro(
+          "provenance",
+          [](Self self) { return to_text_dict(self.model().configured().source().provenance); })
+      .def("__getstate__", [](Self self) { return to_pickled(self.model()); })
+      .def("__setstate__",
+           [](PythonModel& self, const nb::tuple& state) {
+             new (&self) PythonModel(from_pickled(state));
+           })
       .def(
           "likely_state", [](Self self) { return to_text_dict(self.model().likely_state()); },
           "Input and output pairs that look like state.")

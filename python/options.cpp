@@ -62,6 +62,33 @@ void set_option(Options& options, std::string_view name, nb::handle value) {
 
 Tensors to_tensors(nb::handle mapping) { return to_map(mapping, to_tensor); }
 
+nb::dict to_keywords(const Options& options) {
+  const auto& [shapes, constants, state, stream_axis, chunk, optimise, jit, threads, weights,
+               functions, after_layer] = options;
+  const auto dict_of = [](const auto& map, auto convert) {
+    nb::dict dict;
+    for (const auto& [name, value] : map) dict[to_text(name)] = convert(value);
+    return dict;
+  };
+  const auto as_is = [](const auto& value) { return nb::cast(value); };
+  nb::dict keywords;
+  keywords["shapes"] = dict_of(shapes, as_is);
+  keywords["constants"] =
+      dict_of(constants, [](const Tensor& x) { return copy_to_array(x.view()); });
+  keywords["state"] = dict_of(state, as_is);
+  keywords["stream_axis"] = dict_of(stream_axis, as_is);
+  keywords["chunk"] = chunk;
+  keywords["optimise"] = optimise;
+  keywords["jit"] = jit;
+  keywords["threads"] = threads;
+  keywords["weights"] = weights == DataType::int8      ? "int8"
+                        : weights == DataType::float16 ? "f16"
+                                                       : "f32";
+  keywords["functions"] = dict_of(functions, [](const UserFunction& x) { return to_python(x); });
+  keywords["after_layer"] = to_python(after_layer);
+  return keywords;
+}
+
 Options to_options(const nb::dict& keywords) {
   Options options;
   for (const auto& keyword : keywords) {

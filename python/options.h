@@ -29,5 +29,6 @@ Tensors to_tensors(nb::handle mapping);
 
 /// The keyword arguments of `runnel.load`. A value of None leaves its option at the default.
 Options to_options(const nanobind::dict& keywords);
+nanobind::dict to_keywords(const Options& options);
 
 }  // namespace runnel::python

@@ -1,5 +1,7 @@
 """Runnel: a compiler and runtime for small streaming recurrent networks."""
 
+import copyreg
+
 from runnel import layers
 from runnel._runnel import (
     Accuracy,
@@ -34,6 +36,24 @@ from runnel._runnel import (
 )
 from runnel.functions import Function
 from runnel.layers import Sequential
+from runnel.session import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    InferenceSession,
+    IOBinding,
+    ModelMetadata,
+    NodeArg,
+    OrtValue,
+    RunOptions,
+    SessionOptions,
+    disable_telemetry_events,
+    get_all_providers,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+)
 
 __all__ = [
     "Accuracy",
@@ -43,14 +63,24 @@ __all__ = [
     "Emulation",
     "Error",
     "Evaluation",
+    "ExecutionMode",
+    "ExecutionOrder",
     "FloatLayer",
     "Footprint",
     "Function",
+    "GraphOptimizationLevel",
+    "IOBinding",
+    "InferenceSession",
     "IntegerPort",
     "Layer",
     "Model",
+    "ModelMetadata",
+    "NodeArg",
+    "OrtValue",
     "Quantized",
+    "RunOptions",
     "Sequential",
+    "SessionOptions",
     "Stopped",
     "Stream",
     "Streams",
@@ -62,10 +92,21 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "compile",
+    "disable_telemetry_events",
     "emulate",
     "evaluate",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
     "instruction_set",
     "layers",
     "load",
     "quantize",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
 ]
+
+# A native method then pickles as Python's own do, which `pool.map(model.run, ...)` needs.
+copyreg.pickle(
+    type(Model.__new__(Model).run), lambda method: (getattr, (method.__self__, method.__name__))
+)

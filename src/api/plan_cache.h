@@ -34,7 +34,7 @@ class ExecutionPool {
   std::vector<InputBinding> key_;
   std::shared_ptr<const Plan> plan_;
   std::shared_ptr<Workers> workers_;
-  std::mutex mutex_;
+  std::mutex& mutex_ = fork_safe_mutex(Hold::brief);
   std::vector<std::unique_ptr<Execution>> idle_;
   size_t made_ = 0;
 };
@@ -54,7 +54,7 @@ class PlanCache {
   const ConfiguredModel& model_;
   const Target& target_;
   std::shared_ptr<Workers> workers_;
-  std::mutex mutex_;
+  std::mutex& mutex_ = fork_safe_mutex(Hold::brief);
   /// Most recent first.
   std::vector<std::shared_ptr<ExecutionPool>> pools_;
 };

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/specialise.h"
+#include "graph/fork_safe_mutex.h"
 #include "graph/source.h"
 #include "ops/weight_cache.h"
 #include "plan/plan.h"
@@ -61,7 +62,7 @@ class ConfiguredModel {
   SourceModel source_;
   Options options_;
   std::vector<TensorInfo> inputs_;
-  mutable std::mutex weights_mutex_;
+  std::mutex& weights_mutex_ = fork_safe_mutex(Hold::lengthy);
   mutable WeightCache weights_;
 };
 

@@ -8,6 +8,9 @@ struct Model {
     ir_version = 1,
     producer_name,
     producer_version,
+    domain,
+    version,
+    description,
     graph = 7,
     opset_import = 8,
     metadata = 14,
@@ -33,7 +36,15 @@ struct Function {
   };
 };
 struct Graph {
-  enum { node = 1, name, initializer = 5, input = 11, output = 12, sparse_initializer = 15 };
+  enum {
+    node = 1,
+    name,
+    initializer = 5,
+    description = 10,
+    input = 11,
+    output = 12,
+    sparse_initializer = 15
+  };
 };
 struct Node {
   enum { input = 1, output, name, op_type, attribute, domain = 7, overload };

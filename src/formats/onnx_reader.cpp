@@ -81,6 +81,23 @@ void store_attribute(string_view message, const Context& context, StoredAttribut
   }
 }
 
+std::map<std::string, std::string> read_provenance(string_view model, string_view graph) {
+  std::map<std::string, std::string> found;
+  for_each_field(model, [&](Field& field) {
+    switch (field.number()) {
+      case fields::Model::producer_name: found["producer_name"] = field.bytes(); break;
+      case fields::Model::domain: found["domain"] = field.bytes(); break;
+      case fields::Model::version: found["version"] = std::to_string(field.integer()); break;
+      case fields::Model::description: found["description"] = field.bytes(); break;
+    }
+  });
+  for_each_field(graph, [&](Field& field) {
+    if (field.number() == fields::Graph::name) found["graph_name"] = field.bytes();
+    if (field.number() == fields::Graph::description) found["graph_description"] = field.bytes();
+  });
+  return found;
+}
+
 class ModelReader {
  public:
   explicit ModelReader(const std::optional<std::filesystem::path>& folder) : folder_(folder) {}
@@ -102,6 +119,7 @@ class ModelReader {
     model.graph = read_graph(*graph, Context{&opsets_}, 0);
     model.graph.unreadable = std::move(unreadable_);
     model.digest = digest_;
+    model.provenance = read_provenance(message, *graph);
     apply_cell_metadata(model);
     return model;
   }

@@ -60,6 +60,9 @@ struct SourceModel {
   std::map<std::string, std::string> metadata;
   /// Of the file and its external data.
   Digest digest;
+  /// Those of an ONNX file's own fields that it fills: "producer_name", "domain", "version",
+  /// "description", "graph_name" and "graph_description".
+  std::map<std::string, std::string> provenance{};
 };
 
 /// As `node "name" (Op)`. A node with no name goes by its first output.
