@@ -7,12 +7,16 @@ JOBS ?= $(shell nproc)
 TIDY ?= .
 # Arguments of the benchmarks and of `make demo-firmware`.
 ARGS ?=
+# For `make fuzz`: onnx, tflite, npy or graph.
+FUZZER ?= graph
+FUZZ_SECONDS ?= 900
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libprotozero-dev libfmt-dev \
   libflatbuffers-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libsndfile1-dev libsoxr-dev \
   libzip-dev libpthreadpool-dev
 PYTHON_PACKAGES := python3-dev python3-venv
-TEST_PACKAGES := libgtest-dev libgmock-dev clang-19 gcc-arm-none-eabi libnewlib-arm-none-eabi \
+TEST_PACKAGES := git libgtest-dev libgmock-dev clang-19 libclang-rt-19-dev llvm-19 \
+  gcc-arm-none-eabi libnewlib-arm-none-eabi \
   qemu-user g++-aarch64-linux-gnu qemu-system-arm qemu-system-misc gcc-riscv64-unknown-elf \
   picolibc-riscv64-unknown-elf espeak-ng
 LINT_PACKAGES := git clang-format-19 clang-tidy-19
@@ -25,10 +29,15 @@ WITH_RUNNEL := PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON)
 CONFIGURE := CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER=ccache \
   cmake -S . -B $(BUILD) --log-level=WARNING
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
+SANITIZED := $(BUILD)/sanitized
 DEMO := $(BUILD)/demo
 PEERS := $(abspath $(BUILD))/peers
 
-.PHONY: all setup configure-all build-all build-aarch64 build-module build-peers test lint \
+# Paths in the compiler's cache are then relative, so the tests' copies of the tree share it.
+export CCACHE_BASEDIR ?= $(CURDIR)
+
+.PHONY: build-sanitized test-sanitized test-installs fuzz \
+  all setup configure-all build-all build-aarch64 build-module build-peers test lint \
   bench bench-stacks bench-docs bench-firmware demo demo-firmware clean
 .NOTPARALLEL:
 
@@ -62,6 +71,27 @@ test: build-all build-aarch64
 	ctest --test-dir $(BUILD)/aarch64 --parallel $(JOBS) --output-on-failure
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 	$(WITH_RUNNEL) -m pytest --quiet --numprocesses $(JOBS)
+
+test-installs: build-all
+	$(WITH_RUNNEL) -m pytest --quiet -m installs
+
+build-sanitized: setup
+	@$(INSTALL) $(TEST_PACKAGES)
+	CC=clang-19 CXX=clang++-19 CMAKE_CXX_COMPILER_LAUNCHER=ccache cmake -S . -B $(SANITIZED) -G Ninja \
+	  --log-level=WARNING -DRUNNEL_SANITIZE=ON -DRUNNEL_CLI=OFF -DRUNNEL_PYTHON=OFF
+	cmake --build $(SANITIZED) --parallel $(JOBS)
+
+test-sanitized: build-sanitized
+	ctest --test-dir $(SANITIZED) --parallel $(JOBS) --output-on-failure
+
+$(SANITIZED)/corpus: | build-module
+	RUNNEL_SEED_FOLDER=$@ PYTHONPATH=$(BUILD)/python:tests/fuzz $(PYTHON) -m pytest -p seeds -q -r N \
+	  -k 'onnx or tflite or stream or random or recurrent or cell or sparse'
+
+fuzz: build-sanitized $(SANITIZED)/corpus
+	cd $(SANITIZED) && tests/fuzz/fuzz_$(FUZZER) corpus/$(FUZZER) -max_total_time=$(FUZZ_SECONDS) \
+	  -max_len=32768 -timeout=120 -rss_limit_mb=4000 -malloc_limit_mb=1000000000 -print_funcs=0 \
+	  -entropic_scale_per_exec_time=1 -print_final_stats=1
 
 lint: configure-all
 	@$(INSTALL) $(LINT_PACKAGES)

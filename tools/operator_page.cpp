@@ -1,4 +1,4 @@
-// Keeps the tables in docs/operators.md in step with the code.
+// Keeps the tables in docs/operators.md and docs/limits.md in step with the code.
 //
 //   operator_page FILE          rewrites everything after the marker
 //   operator_page FILE --check  fails if that would change the file
@@ -43,12 +43,13 @@ std::string opsets_section() {
 }
 
 std::string limits_section() {
-  std::string text = "\n## Limits\n\n| What | At most |\n|---|---|\n";
+  std::string text = "\n| What | At most |\n|---|---|\n";
   const auto row = [&](std::string_view what, int64_t most) {
     text += fmt::format("| {} | {} |\n", what, fmt::group_digits(most));
   };
   row("Axes of a tensor", max_rank);
   row("Elements of a tensor", INT32_MAX);
+  row("Bytes of a file", INT32_MAX);
   row("GiB of weights, with external data", limits::weight_bytes >> 30);
   row("Nodes in a file, with nested graphs and each call of a function", limits::source_nodes);
   row("MiB of function bodies, counting each call", limits::inlined_bytes >> 20);
@@ -56,6 +57,11 @@ std::string limits_section() {
   row("Nodes in a plan, with unrolled iterations", limits::expanded_nodes);
   row("Iterations of a loop", limits::trip_count);
   row("Elements of a computed table: a range, a window, resampling weights", limits::table_size);
+  row("GiB of constants computed for a plan", limits::folded_bytes >> 30);
+  row("More bytes of them for each byte of weights", limits::folded_bytes_per_weight_byte);
+  row("Operations that compute them", limits::folded_operations);
+  row("More operations for each byte of weights", limits::folded_operations_per_weight_byte);
+  row("GiB of a plan's inputs, outputs, state and scratch", limits::working_bytes >> 30);
   return text;
 }
 
@@ -86,8 +92,10 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "{} lacks the line {}", path, marker);
     return 1;
   }
-  const std::string current = page.substr(0, place + marker.size()) + opsets_section() +
-                              limits_section() + operators_section();
+  const std::string current =
+      page.substr(0, place + marker.size()) + (std::string_view(path).ends_with("limits.md")
+                                                   ? limits_section()
+                                                   : opsets_section() + operators_section());
   if (current == page) return 0;
   if (is_check) {
     fmt::print(stderr, "{} is out of date: build the target update_operator_page\n", path);
