@@ -13,7 +13,7 @@ std::shared_ptr<void> copy_of_params(const Step& step) {
   [](const void* params) -> std::shared_ptr<void> {                                         \
     return std::make_shared<kernels::Params>(*static_cast<const kernels::Params*>(params)); \
   },
-  constexpr Copy copies[] = {RUNNEL_KERNELS(RUNNEL_COPY)};
+  constexpr Copy copies[] = {RUNNEL_ENGINE_KERNELS(RUNNEL_COPY)};
 #undef RUNNEL_COPY
   return copies[static_cast<size_t>(step.kernel)](step.params.get());
 }

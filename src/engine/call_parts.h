@@ -17,7 +17,7 @@ namespace runnel {
 template <class Base>
 bool has_params(const Step& step) {
 #define RUNNEL_EXTENDS(function, Params, header) std::is_base_of_v<Base, kernels::Params>,
-  constexpr bool extends[] = {RUNNEL_KERNELS(RUNNEL_EXTENDS)};
+  constexpr bool extends[] = {RUNNEL_ENGINE_KERNELS(RUNNEL_EXTENDS)};
 #undef RUNNEL_EXTENDS
   return step.kernel != Kernel::count && extends[static_cast<size_t>(step.kernel)];
 }
