@@ -107,10 +107,11 @@ struct Nothing {
   RUNNEL_INLINE void operator()(Index /*unit*/, Count /*count*/) const {}
 };
 
-/// For one dense row. before(unit, Constant<count>) comes just before the tile of those units.
+/// For one dense row. before(unit, Constant<count>) comes just before the tile of those units,
+/// and reads `depth_before` rows of weights of its own.
 template <class Isa, class Format, class Stage, class Before = Nothing>
 RUNNEL_INLINE void sweep_row(const Stage& stage, const GateProduct<Format>& product, bool backwards,
-                             Before before = {}) {
+                             Before before = {}, Index depth_before = 0) {
   const UnitRange units = product.unit_vectors;
   // One row has few sums, so a tile takes several unit vectors. But one can be enough to take
   // weights as fast as they come from beyond the first cache, and those come sooner in one stream.
@@ -120,7 +121,9 @@ RUNNEL_INLINE void sweep_row(const Stage& stage, const GateProduct<Format>& prod
   constexpr bool one_is_enough =
       depth_bytes * Multiplier<Isa, typename Format::Weight>::group >= far_bytes_in_flight;
   const int width =
-      one_is_enough && units.count * product.depth * depth_bytes > near_bytes ? 1 : most;
+      one_is_enough && units.count * (depth_before + product.depth) * depth_bytes > near_bytes
+          ? 1
+          : most;
   const auto for_each_part = [&](UnitRange whole, Index size, auto body) RUNNEL_INLINE_LAMBDA {
     for (Index done = 0; done < whole.count; done += size) {
       const Index count = lesser(size, whole.count - done);

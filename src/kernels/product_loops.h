@@ -100,7 +100,8 @@ RUNNEL_INLINE void run_panel(const Params& p, const At& panel, int last_lanes) {
 /// The rare reductions make do with two heights of tile, in a quarter of the code.
 template <class Tile, int Term, class Params, class At>
 RUNNEL_INLINE void run_term(const Params& p, const At& panel, int last_lanes) {
-  constexpr bool is_rare = Term == static_cast<int>(Reduction::min) || Term == static_cast<int>(Reduction::product);
+  constexpr bool is_rare =
+      Term == static_cast<int>(Reduction::min) || Term == static_cast<int>(Reduction::product);
   constexpr int height = lesser(4, Tile::max_rows);
   if constexpr (is_fixed<Params> || !is_rare || height == 0) {
     run_panel<Tile>(p, panel, last_lanes);

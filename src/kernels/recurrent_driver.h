@@ -7,6 +7,7 @@
 #include "integer.h"
 #include "params/recurrent.h"
 #include "params/team.h"
+#include "plain_row.h"
 #include "ragged.h"
 
 namespace runnel::kernels {
@@ -111,7 +112,7 @@ class RecurrentLayer {
       const Index count = lesser(p_.block_steps, p_.steps - first);
       if (Format::has_options && !p_.has_input_weights) {
         interleave_inputs(first, count);
-      } else if (!is_lone_step()) {
+      } else if (!is_lone) {
         hoist_inputs(first, count);
       }
       const float* from_input = hoisted_;
@@ -134,8 +135,12 @@ class RecurrentLayer {
   using Element = typename Format::Element;
   using Weight = typename Format::Weight;
   using State = typename Format::State;
-  static constexpr bool joins_inputs =
-      Format::inlines_standard_gates && Isa::geometry.hoisted_rows > 1;
+  static constexpr bool inlines_gates =
+      Format::inlines_standard_gates && (is_fixed<Params> || __is_base_of(PlainRowParams, Params));
+  /// Such a step has nothing to hoist. Where there are caches, each tile takes its input's products
+  /// as it goes, so that all the weights are walked once, in either direction.
+  static constexpr bool is_lone = inlines_gates && Isa::geometry.hoisted_rows > 1 &&
+                                  is_known_lone_step<Params>();
 
   RUNNEL_INLINE Cell kind() const { return First == Last ? Cell{First} : p_.equations.cell; }
   RUNNEL_INLINE int gates() const { return gate_count(kind()); }
@@ -160,12 +165,6 @@ class RecurrentLayer {
   }
   RUNNEL_INLINE SparseForm form_of(int weights) const {
     return p_.forms[weights - RecurrentParams::input_weights];
-  }
-  /// A stream's step has nothing to hoist. Where there are caches, each tile then takes its input's
-  /// products as it goes, so that all the weights are walked once, in either direction.
-  RUNNEL_INLINE bool is_lone_step() const {
-    return joins_inputs && p_.standard && p_.steps == 1 && p_.batch == 1 && p_.has_input_weights &&
-           !p_.is_ragged && p_.forms[0] == SparseForm::dense && p_.forms[1] == SparseForm::dense;
   }
   /// Direction alternates from step to step, and in the engine from one call to the next.
   RUNNEL_INLINE bool goes_backwards(Index time) const {
@@ -344,17 +343,17 @@ class RecurrentLayer {
     const GateProduct<Format> product = {
         {inputs, hidden_stride(), 1}, operand<Weight>(Weights), rows,  p_.hidden_size,
         own_part(unit_vectors()),     form_of(Weights),         room()};
-    if constexpr (Format::inlines_standard_gates) {
+    if constexpr (inlines_gates) {
       const auto take_inputs = [&]([[maybe_unused]] Index unit, auto count) RUNNEL_INLINE_LAMBDA {
-        if constexpr (joins_inputs && Weights == RecurrentParams::recurrent_weights) {
-          if (!is_lone_step()) return;
+        if constexpr (is_lone && Weights == RecurrentParams::recurrent_weights) {
           gate_tile<Isa, 1, count.value>(
               input_stage<Phase::cell_gates>(hoisted_, 0),
               input_product(operand<Element>(RecurrentParams::input), 0, 1), 0, unit);
         }
       };
       if (p_.standard && rows == 1 && product.form == SparseForm::dense)
-        return sweep_row<Isa>(stage(Constant<1>{}), product, goes_backwards(time), take_inputs);
+        return sweep_row<Isa>(stage(Constant<1>{}), product, goes_backwards(time), take_inputs,
+                              is_lone ? p_.input_size : 0);
     }
     cover(stage(Constant < is_fixed<Params> && !Format::has_options > {}), product,
           goes_backwards(time));
@@ -444,17 +443,25 @@ RUNNEL_OUT_OF_LINE void run_layer(const Params& p, Operands operands) {
   RecurrentLayer<Isa, Format, First, Last, Params>(p, operands).run();
 }
 
-/// `Format` is FloatCells, NarrowCells or IntegerCells. Cells share one copy of the driver, unless
-/// their gates are inlined into it.
+/// `Format` is FloatCells, NarrowCells or IntegerCells.
 template <class Isa, class Format, class Params>
 RUNNEL_INLINE void run_recurrent(const Params& p, Operands operands) {
   constexpr int last = static_cast<int>(Cell::lstm);
-  if constexpr (is_fixed<Params> || Format::inlines_standard_gates) {
+  const auto run_own_copy = [&](const auto& known) RUNNEL_INLINE_LAMBDA {
     specialise<0, last>(
-        p, [](const auto& q) { return q.equations.cell; },
-        [&](auto cell)
-            RUNNEL_INLINE_LAMBDA { run_layer<Isa, Format, cell.value, cell.value>(p, operands); });
+        known, [](const auto& q) { return q.equations.cell; },
+        [&](auto cell) RUNNEL_INLINE_LAMBDA {
+          run_layer<Isa, Format, cell.value, cell.value>(known, operands);
+        });
+  };
+  if constexpr (is_fixed<Params>) {
+    run_own_copy(p);
   } else {
+    if constexpr (Format::inlines_standard_gates) {
+      if (is_plain_row(p))
+        return p.steps == 1 && !p.has_mask ? run_own_copy(LoneStepParams{{p}})
+                                           : run_own_copy(PlainRowParams{p});
+    }
     run_layer<Isa, Format, 0, last>(p, operands);
   }
 }
