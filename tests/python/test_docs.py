@@ -74,5 +74,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"\]\((docs/[^)#]*)", prose_of(ROOT / "README.md")))
+    listed = set(re.findall(r"\]\((docs/[^)#]*\.md)", prose_of(ROOT / "README.md")))
     assert listed == {name_of(page) for page in ROOT.glob("docs/*.md")}
