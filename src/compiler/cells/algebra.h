@@ -17,7 +17,8 @@ inline bool operator==(const Activation& a, const Activation& b) {
 inline bool operator==(const CellEquations& a, const CellEquations& b) {
   return a.cell == b.cell && a.gate == b.gate && a.candidate == b.candidate &&
          a.output == b.output && a.clip == b.clip && a.input_forget == b.input_forget &&
-         a.cell_bits == b.cell_bits && a.cell_clip == b.cell_clip && a.saturates == b.saturates;
+         a.cell_bits == b.cell_bits && a.cell_clip == b.cell_clip && a.saturates == b.saturates &&
+         a.update_takes_candidate == b.update_takes_candidate;
 }
 
 }  // namespace runnel::kernels

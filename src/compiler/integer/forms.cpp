@@ -53,17 +53,15 @@ std::optional<Traced> trace(Value weights, int depth = 0) {
       traced->bytes = {};
     return traced;
   }
-  if (!is_view(weights) && weights.made_by<Concat>() == nullptr) return {};
-  Values scales, bytes;
-  for (const Value part : weights.node().inputs) {
-    const std::optional<Traced> traced = trace(part, deeper(weights, depth));
-    if (!traced) return {};
-    scales.push_back(broadcast(traced->scales, part.shape()));
-    bytes.push_back(traced->bytes);
-  }
-  const Op& op = *weights.node().op;
-  return Traced{op.apply(scales)[0],
-                std::ranges::count(bytes, Value()) == 0 ? op.apply(bytes)[0] : Value()};
+  const auto parts = look_through(weights, depth, [](Value part, int next) {
+    std::optional<Traced> traced = trace(part, next);
+    if (traced) traced->scales = broadcast(traced->scales, part.shape());
+    return traced;
+  });
+  if (parts.empty()) return {};
+  const bool are_bytes = std::ranges::count(parts, Value(), &Traced::bytes) == 0;
+  return Traced{reapplied(weights, parts, &Traced::scales),
+                are_bytes ? reapplied(weights, parts, &Traced::bytes) : Value()};
 }
 
 double largest(Value constant) {
@@ -80,11 +78,15 @@ int deeper(Value x, int depth) {
 
 bool is_view(Value value) { return as_view(value.node()) != nullptr; }
 
+bool can_look_through(Value x, int depth) {
+  return depth <= max_depth && (is_view(x) || x.made_by<Concat>() != nullptr);
+}
+
 Value reapplied(Value value, Value input) { return value.node().op->apply({input})[0]; }
 
 std::optional<Integers> integers_behind(Value x, bool saturates, int depth) {
   if (const auto* op = x.made_by<Dequantise>()) return Integers{x.input(), op->quantisation};
-  if (depth > max_depth || (!is_view(x) && x.made_by<Concat>() == nullptr)) return {};
+  if (!can_look_through(x, depth)) return {};
   Values parts = x.node().inputs;
   std::optional<Quantisation> form;
   for (Value& part : parts) {
@@ -105,7 +107,7 @@ std::optional<Integers> integers_behind(Value x, bool saturates, int depth) {
     if (!is_exact && !(saturates && std::isinf(*number))) return {};
     part = filled(x.graph(), form->type, part.shape(), nearest);
   }
-  return Integers{x.node().op->apply(parts)[0], *form};
+  return Integers{reapplied(x, parts), *form};
 }
 
 std::optional<Bytes> as_bytes(Value whole_numbers, int depth_rank) {

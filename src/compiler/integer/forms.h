@@ -1,6 +1,8 @@
 // Finds the integers behind real values, and turns real factors into integer ones.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -23,7 +25,31 @@ constexpr int64_t max_terms = 1 << 15;
 int deeper(Value x, int depth);
 
 bool is_view(Value value);
-/// A node of one input, built again over another.
+/// Whether x is a view or a concatenation, and a walk at that depth may go on to its inputs.
+bool can_look_through(Value x, int depth);
+
+/// What `find(input, depth)` gives for each input of such an x. Empty unless all give something.
+template <class Find>
+auto look_through(Value x, int depth, Find find) {
+  std::vector<typename std::invoke_result_t<Find, Value, int>::value_type> parts;
+  if (!can_look_through(x, depth)) return parts;
+  const int next = deeper(x, depth);
+  for (const Value input : x.node().inputs) {
+    auto part = find(input, next);
+    if (!part) return decltype(parts)();
+    parts.push_back(std::move(*part));
+  }
+  return parts;
+}
+
+/// The node that makes x, built again over `pick` of each part.
+template <class Part, class Pick = std::identity>
+Value reapplied(Value x, const std::vector<Part>& parts, Pick pick = {}) {
+  Values inputs(parts.size());
+  std::ranges::transform(parts, inputs.begin(), pick);
+  return x.node().op->apply(inputs)[0];
+}
+/// The same for a node of one input.
 Value reapplied(Value value, Value input);
 
 struct Integers {

@@ -30,9 +30,8 @@ void note_form(Value x, const Quantisation& form, std::map<const Node*, Quantisa
     // The sequence's form wins, since it makes the copy that is multiplied the output too.
     x.index() == 0 ? forms.insert_or_assign(&x.node(), form) : forms.emplace(&x.node(), form);
   }
-  const bool shows_inputs =
-      is_view(x) || x.made_by<Concat>() != nullptr || is_map(x, Function::select);
-  if (!shows_inputs || depth > max_depth) return;
+  const bool masks = is_map(x, Function::select) && depth <= max_depth;
+  if (!masks && !can_look_through(x, depth)) return;
   for (const Value input : x.node().inputs) note_form(input, form, forms, deeper(x, depth));
 }
 

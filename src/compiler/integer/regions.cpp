@@ -78,14 +78,11 @@ std::optional<Value> in_integers(Value x, const Request& request, int depth = 0)
         raises ? request.within(limit, INFINITY) : request.within(-INFINITY, limit);
     if (const auto result = in_integers(x.input(), bounded, depth + 1)) return result;
   }
-  if (is_view(x) || x.made_by<Concat>() != nullptr) {
-    Values parts;
-    for (const Value input : x.node().inputs) {
-      const std::optional<Value> part = in_integers(input, request, deeper(x, depth));
-      if (!part) return {};
-      parts.push_back(*part);
-    }
-    return x.node().op->apply(parts)[0];
+  if (can_look_through(x, depth)) {
+    const Values parts = look_through(
+        x, depth, [&](Value part, int next) { return in_integers(part, request, next); });
+    if (parts.empty()) return {};
+    return reapplied(x, parts);
   }
   if (const auto result = product_in_integers(x, request)) return result;
   if (const auto result = reduction_in_integers(x, request)) return result;

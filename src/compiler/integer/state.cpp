@@ -4,8 +4,8 @@
 #include "compiler/integer/forms.h"
 #include "compiler/passes.h"
 #include "compiler/rewrite.h"
-#include "ops/core/concat.h"
 #include "ops/core/constant.h"
+#include "ops/core/view.h"
 
 namespace runnel {
 namespace integer {
@@ -29,15 +29,10 @@ std::optional<Mixed> written_integers(Value x, std::vector<Quantisation>& forms,
     if (op->quantisation.type != forms[0].type) return {};
     return Mixed{x.input(), ops::filled(x.graph(), DataType::float32, x.shape(), place)};
   }
-  if (depth > max_depth || (!is_view(x) && x.made_by<ops::Concat>() == nullptr)) return {};
-  Values integers, places;
-  for (const Value input : x.node().inputs) {
-    const std::optional<Mixed> part = written_integers(input, forms, deeper(x, depth));
-    if (!part) return {};
-    integers.push_back(part->integers);
-    places.push_back(part->forms);
-  }
-  return Mixed{x.node().op->apply(integers)[0], x.node().op->apply(places)[0]};
+  const auto parts = look_through(
+      x, depth, [&](Value part, int next) { return written_integers(part, forms, next); });
+  if (parts.empty()) return {};
+  return Mixed{reapplied(x, parts, &Mixed::integers), reapplied(x, parts, &Mixed::forms)};
 }
 
 Tensor zero_points_of(const Mixed& mixed, const std::vector<Quantisation>& forms) {

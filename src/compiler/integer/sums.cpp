@@ -76,7 +76,7 @@ std::optional<Centred> centred_bytes(Value x, int depth = 0) {
     if (bytes.type() != DataType::uint8) return {};
     return Centred{converted({bytes, {DataType::uint8, 1, 128}}, {}), zero_point - 128.0};
   }
-  if (depth > max_depth || (!is_view(x) && x.made_by<Concat>() == nullptr)) return {};
+  if (!can_look_through(x, depth)) return {};
   Values parts = x.node().inputs;
   const auto is_data = [](Value part) { return uniform_number(part) != 0.0; };
   if (std::ranges::count_if(parts, is_data) != 1) return {};
@@ -86,7 +86,7 @@ std::optional<Centred> centred_bytes(Value x, int depth = 0) {
     part = is_data(part) ? centred->bytes
                          : broadcast(cast(centred->zero_point, DataType::int8), part.shape());
   }
-  return Centred{x.node().op->apply(parts)[0], centred->zero_point};
+  return Centred{reapplied(x, parts), centred->zero_point};
 }
 
 /// MatMulInteger and ConvInteger.
