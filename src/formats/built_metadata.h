@@ -7,8 +7,6 @@
 
 namespace runnel {
 
-/// Of the operators that ONNX lacks.
-constexpr std::string_view own_domain = "runnel";
 /// After a layer's name, for its output with the channels on axis 1. Its other inner tensors also
 /// have a "/" in their names, and its outputs have none.
 constexpr std::string_view channels_first_suffix = "/channels_first";

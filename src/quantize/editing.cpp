@@ -58,8 +58,10 @@ int opset_of(const SourceGraph& graph) {
   return opset;
 }
 
+bool is_standard(const SourceNode& node) { return node.domain.empty() && !node.function; }
+
 bool is_any_of(const SourceNode& node, std::initializer_list<std::string_view> ops) {
-  return node.domain.empty() && std::ranges::count(ops, node.op) > 0;
+  return is_standard(node) && std::ranges::count(ops, node.op) > 0;
 }
 
 const std::string& name_at(const Names& names, size_t index) {
@@ -81,18 +83,6 @@ void rename_reads(SourceNode& node, const Renames& renames) {
     for (SourceNode& inner : body.nodes) rename_reads(inner, captured);
     for (TensorInfo& output : body.outputs) rename(output.name, captured);
   });
-}
-
-void prune(SourceGraph& graph) {
-  std::vector<SourceNode> kept;
-  NameSet read;
-  for (const TensorInfo& output : graph.outputs) read.insert(output.name);
-  for (const NeededNode& needed : needed_nodes(graph)) {
-    for (const std::string_view name : names_read(*needed.node)) read.emplace(name);
-    kept.push_back(*needed.node);
-  }
-  graph.nodes = std::move(kept);
-  std::erase_if(graph.initializers, [&](const auto& entry) { return !read.contains(entry.first); });
 }
 
 }  // namespace runnel::quantiser

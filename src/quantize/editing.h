@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/source.h"
+#include "graph/source_edits.h"
 
 namespace runnel::quantiser {
 
@@ -48,6 +48,8 @@ class Editor {
 
 /// Of ONNX's own operators.
 int opset_of(const SourceGraph& graph);
+/// Whether it means what ONNX says: a user's function may take the place of any operator.
+bool is_standard(const SourceNode& node);
 bool is_any_of(const SourceNode& node, std::initializer_list<std::string_view> ops);
 /// "" if the node omits it.
 const std::string& name_at(const Names& names, size_t index);
@@ -59,22 +61,8 @@ T attribute_or(const SourceNode& node, std::string_view name, T fallback) {
   return value != nullptr ? *value : fallback;
 }
 
-/// Replaces each body of a node with a copy that `edit` has changed.
-template <class Edit>
-void edit_bodies(SourceNode& node, Edit edit) {
-  for (auto& [name, attribute] : node.attributes) {
-    if (auto* body = std::get_if<std::shared_ptr<const SourceGraph>>(&attribute)) {
-      auto copy = std::make_shared<SourceGraph>(**body);
-      edit(*copy);
-      *body = std::move(copy);
-    }
-  }
-}
-
 void rename(std::string& name, const Renames& renames);
 /// In the node's inputs and in its bodies.
 void rename_reads(SourceNode& node, const Renames& renames);
-/// Drops the nodes and initializers that no output needs.
-void prune(SourceGraph& graph);
 
 }  // namespace runnel::quantiser

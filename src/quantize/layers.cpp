@@ -22,7 +22,7 @@ bool is_elementwise(const SourceNode& node) {
       "Reciprocal Relu Round Selu Sigmoid Sign Sin Softplus Softsign Sqrt Sub Swish Tan Tanh "
       "ThresholdedRelu Where",
       ' ');
-  return node.domain.empty() && std::ranges::count(ops, node.op) > 0;
+  return is_standard(node) && std::ranges::count(ops, node.op) > 0;
 }
 
 bool has_default_activations(const SourceNode& node) {
@@ -178,7 +178,7 @@ class Grouper {
       layer.kind = LayerKind::lookup;
     } else if (layer.inputs.empty() && layer.outputs.empty()) {
       layer.why_float = "only float32 is quantised";
-    } else if (is_recurrent(node) && facts_.is_activation(node.inputs[0])) {
+    } else if (is_any_of(node, {"RNN", "GRU", "LSTM"}) && facts_.is_activation(node.inputs[0])) {
       constexpr int row_axis = 1;
       layer = {LayerKind::recurrent,
                {index},

@@ -5,7 +5,7 @@
 #include "api/builder/by_name.h"
 #include "api/builder/writer.h"
 #include "formats/built_metadata.h"
-#include "quantize/editing.h"
+#include "graph/source_edits.h"
 
 namespace runnel {
 namespace {
@@ -25,14 +25,16 @@ std::string in_snake_case(std::string_view kind) {
 }
 
 void check_size(const Shape& shape) {
-  if (shape.empty() || shape.size() > max_rank) fail("a tensor has 1 to {} axes with its batch, not {}", max_rank, shape.size());
+  if (shape.empty() || shape.size() > max_rank)
+    fail("a tensor has 1 to {} axes with its batch, not {}", max_rank, shape.size());
   Shape known = shape;
   std::erase(known, builder::open);
   if (element_count(known) == 0) fail("a tensor of shape {} has no elements", to_string(shape));
 }
 
 bool is_recurrent_layer(const layers::Any& layer) {
-  return std::holds_alternative<layers::Recurrent>(layer) || std::holds_alternative<layers::Stack>(layer) ||
+  return std::holds_alternative<layers::Recurrent>(layer) ||
+         std::holds_alternative<layers::Stack>(layer) ||
          std::holds_alternative<layers::Bidirectional>(layer);
 }
 
@@ -51,7 +53,8 @@ struct Builder::Impl {
   }
 
   void check_new(const std::string& name) const {
-    if (name.empty() || name.find('/') != std::string::npos) fail("a name must not be empty or contain \"/\"");
+    if (name.empty() || name.find('/') != std::string::npos)
+      fail("a name must not be empty or contain \"/\"");
     if (tensors.contains(name)) fail("the name \"{}\" is taken", name);
   }
 
@@ -64,7 +67,8 @@ struct Builder::Impl {
   }
 
   const TensorInfo& remember(const Flow& flow) {
-    return tensors.emplace(flow.name, Known{flow, {flow.name, flow.type, flow.shape}}).first->second.info;
+    return tensors.emplace(flow.name, Known{flow, {flow.name, flow.type, flow.shape}})
+        .first->second.info;
   }
 
   void wire(builder::Writer& out, const layers::Any& layer, const Wiring& wiring) const {
@@ -73,7 +77,8 @@ struct Builder::Impl {
     if (wiring.inputs.empty()) out.inputs.push_back(find(latest[0]).flow);
     if (!wiring.lengths.empty()) out.lengths = find(wiring.lengths).flow;
     if (!wiring.attention.empty()) out.attention = find(wiring.attention).flow;
-    for (const std::string& name : wiring.initial_state) out.initial_state.push_back(find(name).flow);
+    for (const std::string& name : wiring.initial_state)
+      out.initial_state.push_back(find(name).flow);
     if (!is_recurrent_layer(layer) && (out.lengths || out.attention || !out.initial_state.empty()))
       fail("only a recurrent layer takes lengths, attention or an initial state");
   }
@@ -89,7 +94,8 @@ struct Builder::Impl {
       check_new(name + suffix);
       results.push_back(out.finish(flow, name + suffix));
     }
-    if (const auto* lambda = std::get_if<layers::Lambda>(&layer); lambda != nullptr && lambda->run) {
+    if (const auto* lambda = std::get_if<layers::Lambda>(&layer);
+        lambda != nullptr && lambda->run) {
       const std::string& function = lambda->function.empty() ? name : lambda->function;
       if (!functions.emplace(function, UserFunction{lambda->run}).second)
         fail("another layer has already given the function \"{}\"", function);
@@ -136,7 +142,8 @@ std::string Builder::input(const std::string& name, const Shape& shape, DataType
 std::string Builder::add(const layers::Any& layer, const Wiring& wiring) {
   const std::string_view kind = builder::kind_of(layer);
   std::string name = wiring.name.empty() ? impl_->unused_name(kind) : wiring.name;
-  located([&] { return fmt::format("layer \"{}\" ({})", name, kind); }, [&] { impl_->add(layer, name, wiring); });
+  located([&] { return fmt::format("layer \"{}\" ({})", name, kind); },
+          [&] { impl_->add(layer, name, wiring); });
   return name;
 }
 
@@ -163,7 +170,7 @@ Model Builder::build(Options options) const {
     for (const std::string& name : impl_->latest) source.graph.outputs.push_back(info(name));
   }
   mark_as_built(source);
-  quantiser::prune(source.graph);
+  prune(source.graph);
   restore_built(source);
   options.functions.insert(impl_->functions.begin(), impl_->functions.end());
   return Model::of(std::move(source), options);

@@ -7,6 +7,7 @@
 #include "formats/built_metadata.h"
 #include "ops/core/constant.h"
 #include "ops/core/sparse_constant.h"
+#include "ops/onnx/own_domain.h"
 
 namespace runnel::builder {
 
@@ -59,7 +60,7 @@ Names Writer::add_node(std::string_view op, Names operands, Attributes attribute
 }
 
 void Writer::use_own_domain() {
-  part.graph.nodes.back().domain = own_domain;
+  part.graph.nodes.back().domain = onnx::own_domain;
   part.graph.nodes.back().opset = 1;
 }
 

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_set>
 #include <utility>
 
 #include "formats/export/export.h"
 #include "graph/fail.h"
+#include "graph/source_edits.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/product.h"
 #include "ops/core/recurrent.h"
@@ -38,7 +38,8 @@ SourceGraph Exporter::run(const Graph& graph) {
     source_.nodes.push_back(
         {.op = "Identity", .opset = opset, .inputs = {name}, .outputs = {output.name}});
   }
-  prune();
+  // A rule that looks through the views before its node leaves them unread.
+  prune(source_);
   return std::move(source_);
 }
 
@@ -92,19 +93,6 @@ std::string Exporter::transposed(std::string name, const Axes& permutation) {
   if (std::ranges::is_sorted(permutation)) return name;
   return add("Transpose", {std::move(name)},
              {{"perm", Shape(permutation.begin(), permutation.end())}});
-}
-
-/// A rule that looks through the views before its node leaves them unread.
-void Exporter::prune() {
-  std::vector<SourceNode> needed;
-  std::unordered_set<std::string> read;
-  for (const NeededNode& each : needed_nodes(source_)) {
-    needed.push_back(*each.node);
-    read.insert(each.node->inputs.begin(), each.node->inputs.end());
-  }
-  source_.nodes = std::move(needed);
-  std::erase_if(source_.initializers,
-                [&](const auto& entry) { return !read.contains(entry.first); });
 }
 
 }  // namespace runnel::exporting

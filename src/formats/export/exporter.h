@@ -36,7 +36,6 @@ class Exporter {
  private:
   void write(Node& node);
   std::string fresh_name();
-  void prune();
 
   SourceGraph source_;
   /// By value id.

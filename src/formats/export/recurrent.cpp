@@ -1,6 +1,6 @@
 #include "ops/core/recurrent.h"
 
-#include <array>
+#include <algorithm>
 #include <utility>
 
 #include "formats/cell_metadata.h"
@@ -10,6 +10,7 @@
 #include "ops/core/constant.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/product.h"
+#include "ops/onnx/cell_activations.h"
 
 namespace runnel::exporting {
 namespace {
@@ -17,27 +18,11 @@ namespace {
 using namespace ops;  // NOLINT(google-build-using-namespace): for the arithmetic on values.
 
 void add_activations(const CellEquations& equations, Attributes& attributes) {
-  struct Named {
-    const char* name;
-    /// 1 if it takes an alpha, and 2 if a beta too.
-    int parameter_count;
-  };
-  // In the order of ActivationKind.
-  static constexpr std::array<Named, 11> kinds = {{{"Sigmoid", 0},
-                                                   {"Tanh", 0},
-                                                   {"Relu", 0},
-                                                   {"Affine", 2},
-                                                   {"LeakyRelu", 1},
-                                                   {"ThresholdedRelu", 1},
-                                                   {"ScaledTanh", 2},
-                                                   {"HardSigmoid", 2},
-                                                   {"Elu", 1},
-                                                   {"Softsign", 0},
-                                                   {"Softplus", 0}}};
   std::vector<std::string> names;
   std::vector<float> alphas, betas;
   const auto add = [&](const kernels::Activation& activation) {
-    const Named& named = kinds.at(static_cast<size_t>(activation.kind));
+    const auto& named = *std::ranges::find(onnx::named_activations, activation.kind,
+                                           [](const auto& each) { return each.activation.kind; });
     names.emplace_back(named.name);
     if (named.parameter_count >= 1) alphas.push_back(activation.alpha);
     if (named.parameter_count == 2) betas.push_back(activation.beta);
@@ -129,7 +114,8 @@ Names write_recurrent(Exporter& exporter, Node& node) {
   const RecurrentInputs in = RecurrentInputs::from(node.inputs);
   const Recurrent& layer = *node.as<Recurrent>();
   if (in.attention || layer.equations.update_takes_candidate) {
-    unsupported("node \"{}\" cannot be written in ONNX's operators, whose GRU has no {}", node.origin->name,
+    unsupported("node \"{}\" cannot be written in ONNX's operators, whose GRU has no {}",
+                node.origin->name,
                 in.attention ? "attention" : "update gate that takes the candidate");
   }
   if (!in.input_weights) {

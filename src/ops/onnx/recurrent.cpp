@@ -4,38 +4,27 @@
 
 #include <algorithm>
 
+#include "ops/onnx/cell_activations.h"
 #include "ops/onnx/compose.h"
+#include "ops/onnx/own_domain.h"
 
 namespace runnel::onnx {
 namespace {
 
 using kernels::Activation;
-using kernels::ActivationKind;
 
-enum Input { signal, weights, recurrence, biases, lengths, first_hidden, first_cell, peepholes, projection,
-// A GRU has no cell.
-attention = first_cell };
-
-struct NamedActivation {
-  std::string_view name;
-  /// With the defaults of ONNX's operator of the same name.
-  Activation activation;
-  /// 1 if it takes an alpha, and 2 if a beta too.
-  int parameter_count;
-};
-
-constexpr NamedActivation named_activations[] = {
-    {"sigmoid", {ActivationKind::sigmoid}, 0},
-    {"tanh", {ActivationKind::tanh}, 0},
-    {"relu", {ActivationKind::relu}, 0},
-    {"affine", {ActivationKind::affine, 1, 0}, 2},
-    {"leakyrelu", {ActivationKind::leaky_relu, 0.01f}, 1},
-    {"thresholdedrelu", {ActivationKind::thresholded_relu, 1}, 1},
-    {"scaledtanh", {ActivationKind::scaled_tanh, 1, 1}, 2},
-    {"hardsigmoid", {ActivationKind::hard_sigmoid, 0.2f, 0.5f}, 2},
-    {"elu", {ActivationKind::elu, 1}, 1},
-    {"softsign", {ActivationKind::softsign}, 0},
-    {"softplus", {ActivationKind::softplus}, 0},
+enum Input {
+  signal,
+  weights,
+  recurrence,
+  biases,
+  lengths,
+  first_hidden,
+  first_cell,
+  peepholes,
+  projection,
+  // A GRU has no cell.
+  attention = first_cell
 };
 
 /// The alphas and betas go, in order, to those activations that take one.
@@ -69,8 +58,9 @@ class Layer {
         input_(swap_if_batch_first(call.input_of_rank(signal, 3, 3))),
         batch_(input_.dim(1)),
         hidden_size_(call.input_of_rank(recurrence, 3, 3).dim(2)),
-        units_(call.has_input(projection) ? call.input_of_rank(projection, 3, 3).dim(2) : hidden_size_),
-        is_projected_(call.node().domain == "runnel" && !call.has_input(weights)),
+        units_(call.has_input(projection) ? call.input_of_rank(projection, 3, 3).dim(2)
+                                          : hidden_size_),
+        is_projected_(call.node().domain == own_domain && !call.has_input(weights)),
         rows_(gate_count(cell) * units_) {
     if (call.floating_input(signal).type() == DataType::float64) {
       unsupported("recurrent layers do not run in float64; convert the model to float32");
@@ -146,7 +136,8 @@ class Layer {
       in.attention = call_.input_of_rank(attention, 2, 2);
       if (is_batch_first_) in.attention = transpose(in.attention, {1, 0});
     }
-    if (call_.has_input(projection)) in.projection = share(projection, direction, {hidden_size_, units_});
+    if (call_.has_input(projection))
+      in.projection = share(projection, direction, {hidden_size_, units_});
     if (call_.has_input(peepholes)) in.peepholes = share(peepholes, direction, {3 * units_});
 
     const Value both = share(biases, direction, {2 * rows_});
@@ -223,10 +214,14 @@ constexpr Operator operators[] = {
     {"LSTM", lstm, 8, RUNNEL_RECURRENT_ATTRIBUTES " input_forget runnel_cell_clip runnel_saturates",
      note},
     {"RNN", rnn, 6, RUNNEL_RECURRENT_ATTRIBUTES, note},
-    {"runnel.GRU", gru, 7, RUNNEL_RECURRENT_ATTRIBUTES " linear_before_reset update_gate=state|candidate",
-     "As GRU. Without W, X is each gate's product already. A seventh input, [steps, batch], is an attention a: the update gate is scaled by 1 - a. `update_gate` says whose share that gate is."},
+    {"runnel.GRU", gru, 7,
+     RUNNEL_RECURRENT_ATTRIBUTES " linear_before_reset update_gate=state|candidate",
+     "As GRU. Without W, X is each gate's product already. A seventh input, [steps, batch], is an "
+     "attention a: the update gate is scaled by 1 - a. `update_gate` says whose share that gate "
+     "is."},
     {"runnel.LSTM", lstm, 9, RUNNEL_RECURRENT_ATTRIBUTES " input_forget",
-     "As LSTM, and W may be left out. A ninth input, [directions, width, hidden_size], projects the hidden state, so that R, initial_h, Y and Y_h have that width."},
+     "As LSTM, and W may be left out. A ninth input, [directions, width, hidden_size], projects "
+     "the hidden state, so that R, initial_h, Y and Y_h have that width."},
     {"runnel.RNN", rnn, 6, RUNNEL_RECURRENT_ATTRIBUTES, "As RNN, and W may be left out."},
 };
 

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "formats/built_metadata.h"
 #include "graph/fail.h"
+#include "graph/source_edits.h"
 #include "ops/core/user_function.h"
-#include "quantize/editing.h"
+#include "ops/onnx/own_domain.h"
 
 namespace runnel::onnx {
 namespace {
@@ -89,7 +89,7 @@ void bind_functions(SourceGraph& graph, const std::map<std::string, UserFunction
     if (is_lambda(node)) of_lambdas.insert(function_name(node));
   }
   for (SourceNode& node : graph.nodes) {
-    quantiser::edit_bodies(node, [&](SourceGraph& body) { bind_functions(body, functions); });
+    edit_bodies(node, [&](SourceGraph& body) { bind_functions(body, functions); });
     const auto found = functions.find(function_name(node));
     if (found != functions.end() && (is_lambda(node) || !of_lambdas.contains(found->first)))
       node.function = std::make_shared<const UserFunction>(found->second);
