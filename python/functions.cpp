@@ -36,12 +36,15 @@ class Held {
 template <class Work>
 auto inside_step(Work work) {
   const nb::gil_scoped_acquire held;
-  delete std::exchange(pending, nullptr);
+  // Only a failure replaces what waits, since the other streams of a group go on to step.
   try {
     return work();
   } catch (nb::python_error& error) {
-    pending = std::make_unique<nb::python_error>(std::move(error)).release();
+    delete std::exchange(pending, std::make_unique<nb::python_error>(std::move(error)).release());
     fail("it raised {}", nb::repr(pending->value()).c_str());
+  } catch (...) {
+    delete std::exchange(pending, nullptr);
+    throw;
   }
 }
 

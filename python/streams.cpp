@@ -91,11 +91,16 @@ class PythonStreams {
 
   [[noreturn]] void report_failures(const std::vector<size_t>& which) const {
     std::string failures;
+    bool any_failed = false;
     for (const size_t index : which) {
-      if (const Status status = streams_->status(index); status != Status::ok)
-        failures += fmt::format("stream {}: {}; ", index, describe(status));
+      const Status status = streams_->status(index);
+      if (status == Status::ok) continue;
+      failures += fmt::format("stream {}: {}; ", index, describe(status));
+      any_failed |= status != Status::stopped;
     }
-    fail("{}any others have stepped", failures);
+    failures += "any others have stepped";
+    if (any_failed) throw Error(failures);
+    throw Stopped(failures);
   }
 
   std::shared_ptr<Streams> streams_;

@@ -6,6 +6,7 @@
 #include "api/stream_impl.h"
 #include "compiler/configured_model.h"
 #include "graph/fail.h"
+#include "graph/status.h"
 #include "plan/summary.h"
 
 namespace runnel {
@@ -81,7 +82,7 @@ std::vector<double> Stream::profile(int steps) {
   for (int i = 0; i < steps && status == Status::ok; ++i)
     status = impl_->execution.run_timed(seconds);
   restore(saved);
-  if (status != Status::ok) fail("{}", describe(status));
+  if (status != Status::ok) fail_step(status);
   for (double& time : seconds) time = std::max(time / steps, 0.0);
   return seconds;
 }

@@ -9,6 +9,7 @@
 #include "compiler/watching.h"
 #include "graph/fail.h"
 #include "ops/onnx/user_function.h"
+#include "streaming/state_names.h"
 
 namespace runnel {
 namespace {
@@ -97,6 +98,12 @@ ConfiguredModel::ConfiguredModel(SourceModel source, Options options)
   check_engine_options(options_);
   onnx::bind_functions(source_.graph, options_.functions);
   check_supported(source_.graph);
+  for (const TensorInfo& output : source_.graph.outputs) {
+    if (output.name.starts_with(streaming::watched_prefix))
+      fail("output \"{}\" has a name that Runnel keeps for itself; rename it", output.name);
+  }
+  if (source_.graph.outputs.size() == source_.variables.size())
+    fail("the model has no outputs besides its state");
   inputs_.resize(inputs_.size() - source_.variables.size());
   for (const auto& [name, shape] : options_.shapes)
     fix_shape(inputs_[find_named(inputs_, name, "input")], shape,

@@ -9,6 +9,7 @@ from onnx import TensorProto, helper
 import runnel
 from building import assert_close, check, random
 from bundles import Spotter, assert_steps_match, step_bundle
+from graphs import Graph
 from runnel import layers
 
 RNG = np.random.default_rng(0)
@@ -246,3 +247,52 @@ def test_the_callback_sees_a_quantised_layer_as_it_is_rounded():
     y = runnel.load(file, after_layer=seen.__setitem__).run({"input": X})["y"]
     np.testing.assert_array_equal(seen["y"], y)
     np.testing.assert_allclose(seen["activation"], expected["activation"], atol=0.15)
+
+
+def test_a_group_raises_what_a_function_raised_for_an_earlier_stream():
+    def refuse_negatives(x):
+        if x.min() < 0:
+            raise KeyError("negative")
+        return x
+
+    streams = runnel.Sequential((1,), [layers.Lambda(refuse_negatives)]).build().streams(2)
+    with pytest.raises(KeyError, match="negative"):
+        streams.step({"input": np.float32([[-1], [1]])})
+
+
+def test_a_stopped_group_or_profile_raises_stopped():
+    model = runnel.Sequential((1,), [layers.ReLU()]).build(after_layer=lambda name, x: x.min() > 0)
+    with pytest.raises(runnel.Stopped, match="stream 1: "):
+        model.streams(2).step({"input": np.float32([[1], [-1]])})
+    with pytest.raises(runnel.Stopped):
+        model.stream().profile(1)
+
+
+def test_an_output_cannot_be_named_as_a_watched_tensor_is():
+    graph = Graph()
+    y = graph.node("Relu", graph.input("x", X), outputs="runnel.watched.y")
+    with pytest.raises(runnel.Error, match="keeps for itself"):
+        runnel.load(graph.model(y))
+
+
+def test_a_built_file_needs_an_output_that_is_not_state():
+    graph = Graph()
+    y = graph.node("Add", graph.input("x", X), graph.input("h", X), outputs="y")
+    model = graph.model(y, **{"runnel.built": "1", "runnel.state.h": y})
+    with pytest.raises(runnel.Error, match="no outputs besides its state"):
+        runnel.load(model, after_layer=lambda name, x: None)
+
+
+@pytest.mark.parametrize("op", ["Conv", "GRU", "BatchNormalization"])
+def test_quantising_leaves_a_function_that_stands_for_an_operator(op):
+    graph = Graph()
+    graph.node("MatMul", graph.input("x", X), KERNEL[0], outputs="dense")
+    statistics = [np.full(12, 2, np.float32)] * 4 if op == "BatchNormalization" else []
+    graph.node(op, "dense", *statistics, outputs="y")
+    graph.proto.output.append(helper.make_tensor_value_info("y", TensorProto.FLOAT, None))
+    model = helper.make_model(graph.proto, opset_imports=[helper.make_opsetid("", 18)])
+    functions = {op: lambda x, *others: -x}
+    quantised = runnel.quantize(model.SerializeToString(), {"x": X}, functions=functions)
+    assert [layer.op for layer in quantised.float_layers] == [op]
+    (y,) = runnel.load(quantised.onnx, functions=functions).run({"x": X}).values()
+    np.testing.assert_allclose(y, -X @ KERNEL[0], atol=0.02 * np.abs(y).max())
