@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import runnel
+from bundles import build_object
 from quantised_graphs import CELLS, QuantisedGraph, recurrent
 
 BOARDS = {
@@ -129,7 +130,7 @@ def test_a_random_network_gives_the_hosts_bytes(seed):
     model, feed = random_network(seed)
     emulation = runnel.emulate(model, [feed], **list(BOARDS.values())[seed % len(BOARDS)])
     assert set(emulation.errors.values()) == {0}
-    assert len(np.unique(next(iter(emulation.outputs[0].values())))) > 1
+    assert any(len(np.unique(output)) > 2 for output in emulation.outputs[0].values())
 
 
 @pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
@@ -157,3 +158,29 @@ def test_recurrent_layers_give_the_hosts_bytes(board, least):
     errors = runnel.emulate(model, [feed], **BOARDS[board]).errors
     assert errors["y"] == 0
     assert max(errors.values()) < 1e-6
+
+
+def test_layers_share_code_if_they_are_alike_or_built_for_size(tmp_path):
+    def code_bytes(widths, **options):
+        graph = QuantisedGraph(0)
+        x, channels = graph.real_input(1, 16, 8, 8), 16
+        for width in widths:
+            sums = graph.node("Conv", x, graph.weights(width, channels, 3, 3), pads=[1] * 4)
+            form, channels = graph.form(0.02), width
+            y = graph.node("QuantizeLinear", sums, *form)
+            x = graph.node("DequantizeLinear", y, *form)
+        bundle = runnel.compile(graph.model(y), tmp_path, target="cortex-m4", **options)
+        return bundle.footprint.code_bytes
+
+    assert code_bytes([16] * 8) < 1.25 * code_bytes([16] * 3)
+    unlike = range(20, 52, 4)
+    assert code_bytes(unlike, optimize="size") < 0.5 * code_bytes(unlike)
+
+
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+def test_the_assembly_builds_with_no_optimisation(target, tmp_path):
+    network = Network(0, 1, 4, 6, 6)
+    network.convolve(8, [3, 3])
+    network.convolve(8, [3, 3], groups=8)
+    bundle = runnel.compile(network.model(network.show()), tmp_path, target=target)
+    assert build_object(bundle, tmp_path, "-O0", compiler="arm-none-eabi-g++").exists()
