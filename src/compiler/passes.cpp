@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/channel_gates.h"
 #include "compiler/rewrite.h"
 #include "ops/core/control.h"
 #include "ops/core/quantise.h"
@@ -67,6 +68,7 @@ InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state,
   }
   remove_dead_channels(graph);
   narrow_weights(graph, weights);
+  move_gates_to_weights(graph);
   fuse_maps(graph);
   return initial;
 }

@@ -84,6 +84,20 @@ def test_a_whole_image_is_reduced_in_several_chains(op):
     assert_matches(runnel.load(model).run(graph.feed), reference(model, graph.feed))
 
 
+@pytest.mark.parametrize(
+    ("batch", "gate_shape"), [(1, (20, 1, 1)), (2, (20, 1, 1)), (1, (1, 1, 11))]
+)
+def test_gates_move_to_the_weights_only_if_every_pixel_shares_them(batch, gate_shape):
+    graph = Graph()
+    x = graph.input("x", graph.random(batch, 20, 9, 11))
+    gated = graph.node("Mul", graph.input("gates", graph.random(batch, *gate_shape)), x)
+    model = graph.model(graph.node("Conv", gated, graph.random(17, 20, 1, 1), graph.random(17)))
+    stream = runnel.load(model).stream()
+    (scaled,) = (each.shape for each in stream.summary().layers if each.kernel == "map")
+    assert (np.prod(scaled) == 17 * 20) == (batch == 1 and gate_shape[0] == 20)
+    assert_matches(stream.step(graph.feed), reference(model, graph.feed))
+
+
 def test_a_microcontroller_keeps_the_plain_convolution(tmp_path):
     model, _ = convolution(*CASES["3x3"], has_epilogue=False)
     bundle = runnel.compile(model, tmp_path, target="cortex-m4")
