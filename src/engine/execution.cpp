@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <utility>
 
 #include "engine/call_parts.h"
 #include "engine/dispatch.h"
@@ -117,9 +118,12 @@ Status Execution::run_part(size_t first, size_t end) noexcept {
 Status Execution::run_timed(std::span<double> seconds) noexcept {
   using Clock = std::chrono::steady_clock;
   // A step can take less time than reading the clock does, so that is measured and left out.
-  const Clock::time_point before = Clock::now();
   Clock::time_point start = Clock::now();
-  const Clock::duration reading = start - before;
+  Clock::duration reading = Clock::duration::max();
+  for (int tries = 0; tries < 4; ++tries) {
+    const Clock::time_point before = std::exchange(start, Clock::now());
+    reading = std::min(reading, start - before);
+  }
   return run_steps([&](size_t step) {
     const Clock::time_point end = Clock::now();
     seconds[step] += std::chrono::duration<double>(end - start - reading).count();

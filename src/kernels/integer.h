@@ -212,26 +212,24 @@ struct Multiplier<Isa, int8_t> {
     return {bytes, bytes};
   }
 
+  static constexpr auto sign_bits = static_cast<int32_t>(0x80808080);
+  RUNNEL_INLINE static Factor split_unsigned(Sum bytes) {
+    return has_byte_products<Isa> ? split(bytes)
+                                  : Factor{bytes & 0x00ff00ff, bytes >> 8 & 0x00ff00ff};
+  }
+
   RUNNEL_INLINE static Factor scalar(const int8_t* from) {
     if constexpr (group == 1) {
       return split(splat_int<Isa>(*from));
+    } else if constexpr (offset == 0) {
+      return split(splat_int<Isa>(read<int32_t>(from)));
     } else {
-      return scalars(splat_int<Isa>(read<int32_t>(from)));
+      return split_unsigned(Isa::splat_xor(from, splat_int<Isa>(sign_bits)));
     }
   }
   /// From a group of inputs in each lane.
   RUNNEL_INLINE static Factor scalars(Sum groups) {
-    if constexpr (offset == 0) {
-      return split(groups);
-    } else {
-#if defined(__AVX512F__)
-      // GCC 12 would flip the bits in a scalar register, from which a broadcast is slow.
-      __asm__("" : "+v"(groups));
-#endif
-      const Sum bytes = groups ^ static_cast<int32_t>(0x80808080);
-      return Isa::has_byte_products ? split(bytes)
-                                    : Factor{bytes & 0x00ff00ff, bytes >> 8 & 0x00ff00ff};
-    }
+    return offset == 0 ? split(groups) : split_unsigned(groups ^ sign_bits);
   }
   RUNNEL_INLINE static Factor vector(const int8_t* from) {
     return split(group == 1 ? widen_bytes<Isa>(from) : load_ints<Isa>(from));

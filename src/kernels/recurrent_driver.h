@@ -458,9 +458,8 @@ RUNNEL_INLINE void run_recurrent(const Params& p, Operands operands) {
     run_own_copy(p);
   } else {
     if constexpr (Format::inlines_standard_gates) {
-      if (is_plain_row(p))
-        return p.steps == 1 && !p.has_mask ? run_own_copy(LoneStepParams{{p}})
-                                           : run_own_copy(PlainRowParams{p});
+      if (is_lone_step(p)) return run_own_copy(LoneStepParams{{p}});
+      if (is_plain_row(p)) return run_own_copy(PlainRowParams{p});
     }
     run_layer<Isa, Format, 0, last>(p, operands);
   }

@@ -152,6 +152,19 @@ def test_each_direction_starts_from_its_own_state(op):
 
 
 @each_op
+def test_many_inputs_into_units_that_leave_a_vector_nearly_empty(op):
+    layer = Layer(op, steps=9, batch=2, features=150, hidden=17, direction="bidirectional")
+    model, feed = layer.build()
+    assert_matches(runnel.load(model).run(feed), layer.expected())
+
+    model, feed = replace(layer, direction="forward").build()
+    zeros = {name: np.zeros_like(feed[name]) for name in layer.state}
+    stream = runnel.load(model, shapes={"x": (1, 2, 150)}, state=layer.state).stream()
+    steps = [stream.step({"x": frame[None]})["y"] for frame in feed["x"]]
+    np.testing.assert_equal(np.concatenate(steps), runnel.load(model).run(feed | zeros)["y"])
+
+
+@each_op
 def test_a_long_sequence(op):
     check(Layer(op, steps=301, batch=2, hidden=131, direction="bidirectional"))
 

@@ -79,6 +79,14 @@ struct Avx512 {
   RUNNEL_INLINE static Int widen_bytes(const int8_t* from) {
     return reinterpret<Int>(_mm512_maskz_cvtepi8_epi32(all, read<__m128i>(from)));
   }
+  /// In assembly, since GCC 12 would do it in a scalar register, from which a broadcast is slow.
+  RUNNEL_INLINE static Int splat_xor(const void* word, Int mask) {
+    Int result;
+    __asm__("vpxord %1%{1to16%}, %2, %0"
+            : "=v"(result)
+            : "m"(*static_cast<const Packed<int32_t>*>(word)), "v"(mask));
+    return result;
+  }
   RUNNEL_INLINE static void store_saturated(Byte* to, Int x, int count) {
     _mm_mask_storeu_epi8(to, first(count), _mm512_maskz_cvtsepi32_epi8(all, bits(x)));
   }

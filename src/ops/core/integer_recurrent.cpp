@@ -44,7 +44,7 @@ struct IntegerRecurrent final : Op {
         scaling(in.recurrent_weights, layer.params.hidden_zero_point, node.inputs.back());
 
     kernels::IntegerRecurrentParams params = layer.params;
-    Step step = layer_step(lowering, node, layer.reversed, params);
+    Step step = layer_step(lowering, node, layer.reversed, params, in);
     const bool is_dense =
         std::ranges::count(params.forms, kernels::SparseForm::dense) == std::ssize(params.forms);
     if (lowering.geometry().dot_bytes > 0 && is_dense)

@@ -51,7 +51,8 @@ struct NarrowRecurrent final : Op {
   void lower(Lowering& lowering, Node& node) const override {
     RecurrentParams params{layer.equations};
     params.equations.cell_bits = -1;
-    Step step = layer_step(lowering, node, layer.reversed, params);
+    Step step =
+        layer_step(lowering, node, layer.reversed, params, RecurrentInputs::from(node.inputs));
     const auto scales = node.inputs.end() - 3;
     place_scaling(lowering, params, {scales[0], scales[1], scales[2]}, step);
     RecurrentInputs::from(node.inputs).recurrent_weights.type() == DataType::int8

@@ -2,8 +2,10 @@
 
 #include "graph/fail.h"
 #include "ops/core/constant.h"
+#include "ops/core/product.h"
 #include "ops/core/recurrent_lowering.h"
 #include "ops/lowering.h"
+#include "ops/sparse/choice.h"
 
 namespace runnel::ops {
 namespace {
@@ -21,6 +23,28 @@ void check_shape(const char* name, Value value, const Shape& shape,
   }
 }
 
+/// The kernel pads each gate to whole vectors. Where that would waste much of a large product with
+/// the input, an ordinary product, which pads only once, comes first. Its sums have the same bits.
+RecurrentInputs with_dense_columns(RecurrentInputs in, Cell cell,
+                                   const kernels::Geometry& geometry) {
+  // Moving a vector to its gate costs about as much as this many multiplications.
+  constexpr int64_t move_cost = 8;
+  constexpr int64_t least_rows = 8, least_columns = 12;
+  if (!in.input_weights || in.mask || geometry.hoisted_rows == 1) return in;
+  const int64_t columns = in.input_weights.dim(0), features = in.input.dim(2);
+  const int64_t padded = gate_count(cell) * divide_up(columns / gate_count(cell), geometry.lanes);
+  const int64_t saved = (padded - divide_up(columns, geometry.lanes)) * features;
+  if (saved <= move_cost * padded || in.input.dim(0) * in.input.dim(1) < least_rows ||
+      columns < least_columns || is_sparse_candidate(in.input_weights)) {
+    return in;
+  }
+  in.input = fused_product(unsqueeze(in.input, 2), with_rank(in.input_weights, 4),
+                           with_size(in.input.shape(), 2, columns), {with_rank(in.bias, 3)});
+  in.input_weights = {};
+  in.bias = filled(in.bias.graph(), DataType::float32, in.bias.shape(), 0);
+  return in;
+}
+
 std::string describe(const kernels::Activation& activation) {
   return fmt::format("{}({},{})", static_cast<int>(activation.kind), activation.alpha,
                      activation.beta);
@@ -33,8 +57,8 @@ RecurrentInputs RecurrentInputs::from(const Values& v) {
 }
 
 Values RecurrentInputs::values() const {
-  return {input, input_weights,  recurrent_weights, bias,       hidden,
-          cell,  candidate_bias, peepholes,         projection, mask, attention};
+  return {input,          input_weights, recurrent_weights, bias, hidden,   cell,
+          candidate_bias, peepholes,     projection,        mask, attention};
 }
 
 RecurrentOutputs recurrent(const CellEquations& equations, bool reversed,
@@ -52,7 +76,8 @@ RecurrentOutputs recurrent(const CellEquations& equations, bool reversed,
   const bool is_lstm = equations.cell == Cell::lstm;
   check_shape("input", in.input, {steps, batch, in.input_weights ? in.input.dim(2) : rows});
   check_shape("recurrent weight matrix", in.recurrent_weights, {rows, hidden});
-  if (in.input_weights) check_shape("input weight matrix", in.input_weights, {rows, in.input.dim(2)});
+  if (in.input_weights)
+    check_shape("input weight matrix", in.input_weights, {rows, in.input.dim(2)});
   check_shape("bias", in.bias, {rows});
   check_shape("initial hidden state", in.hidden, {batch, hidden});
   if (is_lstm) check_shape("initial cell state", in.cell, {batch, units});
@@ -79,7 +104,8 @@ std::string Recurrent::describe() const {
       "cell_clip={} saturates={} takes_candidate={}",
       static_cast<int>(equations.cell), reversed, ops::describe(equations.gate),
       ops::describe(equations.candidate), ops::describe(equations.output), equations.clip,
-      equations.input_forget, equations.cell_bits, equations.cell_clip, equations.saturates, equations.update_takes_candidate);
+      equations.input_forget, equations.cell_bits, equations.cell_clip, equations.saturates,
+      equations.update_takes_candidate);
 }
 
 Values Recurrent::apply(const Values& inputs) const {
@@ -91,7 +117,9 @@ Values Recurrent::apply(const Values& inputs) const {
 void Recurrent::lower(Lowering& lowering, Node& node) const {
   RecurrentParams params{equations};
   params.equations.cell_bits = -1;
-  Step step = layer_step(lowering, node, reversed, params);
+  Step step = layer_step(
+      lowering, node, reversed, params,
+      with_dense_columns(RecurrentInputs::from(node.inputs), equations.cell, lowering.geometry()));
   lowering.emit(params, std::move(step));
 }
 

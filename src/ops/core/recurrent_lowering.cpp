@@ -64,8 +64,8 @@ int64_t pack_matrices(Lowering& lowering, const RecurrentInputs& in, RecurrentPa
 
 }  // namespace
 
-Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& p) {
-  const RecurrentInputs in = RecurrentInputs::from(node.inputs);
+Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& p,
+                const RecurrentInputs& in) {
   const CellEquations& equations = p.equations;
   const Cell cell = equations.cell;
   const int gates = gate_count(cell);

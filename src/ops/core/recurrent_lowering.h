@@ -1,14 +1,15 @@
 // What lowering a recurrent layer takes in any number format.
 #pragma once
 
-#include "kernels/params/recurrent.h"
+#include "ops/core/recurrent.h"
 #include "plan/plan.h"
 
 namespace runnel::ops {
 
-/// Fills in `params`, whose equations are set, and returns the step without them. The node's inputs
-/// begin with RecurrentInputs.
-Step layer_step(Lowering& lowering, Node& node, bool reversed, kernels::RecurrentParams& params);
+/// Fills in `params`, whose equations are set, and returns the step without them. The node gives
+/// the outputs.
+Step layer_step(Lowering& lowering, Node& node, bool reversed, kernels::RecurrentParams& params,
+                const RecurrentInputs& in);
 
 /// What turns the sums with each matrix into gates. Each has a row for each row of its matrix.
 struct Scaling {
