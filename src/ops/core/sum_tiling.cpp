@@ -85,8 +85,14 @@ std::optional<ProductParams> tile_sum(const SumLayout& layout, const kernels::Ge
   if (loops.size() > std::size(p.batch.loop)) return {};
   assign(p.batch, loops);
 
-  const int most_rows =
+  int most_rows =
       p.form == ProductForm::inner ? kernels::max_inner_rows : geometry.tile_rows[p.panel_vectors];
+  // Each row of a depthwise tile holds a sum and an input, and AVX2's 16 registers also need a
+  // weight.
+  constexpr int most_depthwise_rows_on_avx2 = 7;
+  if (p.form == ProductForm::lanewise && p.has_b && !in_bytes &&
+      geometry.lanes == kernels::avx2_geometry.lanes)
+    most_rows = most_depthwise_rows_on_avx2;
   p.tile_rows = balanced(p.rows.size, most_rows);
   p.last_rows = static_cast<int>(p.rows.size % p.tile_rows);
   return p;
