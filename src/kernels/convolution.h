@@ -44,6 +44,20 @@ RUNNEL_PER_LAYER void gather_window(const Windows& __restrict w, const Byte* inp
       for (Index j = 0; j < (taps_adjoin ? 1 : w.x.taps); ++j)
         put(from + j * tap_stride, (taps_adjoin ? w.x.taps : 1) * w.channels);
     }
+  } else if (!small_code && w.has_line && taps_adjoin && w.x.dilation == 1) {
+    // With few channels, a row of padding and then its inputs costs less than a test for each tap.
+    const Index first = x < 0 ? -x : 0;
+    const Index end = lesser(w.x.taps, w.x.inputs - x);
+    const Index row_bytes = w.x.taps * w.channels;
+    const bool is_inside = first == 0 && end == w.x.taps;
+    RUNNEL_ROLLED
+    for (Index i = 0; i < w.y.taps; ++i, from += w.y.dilation * w.y.stride) {
+      const bool has_row = has(w.y, y + i * w.y.dilation, 1);
+      put(has_row && is_inside ? from : padding, row_bytes);
+      if (!has_row || is_inside || end <= first) continue;
+      copy_bytes(to - row_bytes + first * w.channels, from + first * w.channels,
+                 (end - first) * w.channels);
+    }
   } else {
     // Small code has only these loops, and joins the taps of a row here when it can.
     const bool joins = small_code && taps_adjoin && has(w.x, x, w.x.extent());

@@ -120,7 +120,8 @@ template <class Priority>
 size_t place_in_order(std::vector<Block>& blocks, size_t alignment, Priority priority) {
   std::vector<int> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int i) { return priority(blocks[i]); });
+  std::ranges::sort(order, std::greater(),
+                    [&](int i) { return std::pair(priority(blocks[i]), -i); });
   std::vector<bool> is_placed(blocks.size());
   std::vector<std::pair<int64_t, int64_t>> clashes;
   size_t total = 0;
