@@ -31,23 +31,27 @@ inline std::string braced(Literals members, const Literals& defaults) {
   return fmt::format("{{{}}}", fmt::join(members, ", "));
 }
 
-/// GCC and Clang both end this signature with "Value = runnel::kernels::Cell::gru]".
-template <auto Value>
+/// GCC ends this signature with "= {runnel::kernels::Cell::rnn, ...}]", and Clang with "= <...>]".
+template <auto... Values>
 const char* signature_with() {
   return __PRETTY_FUNCTION__;
+}
+
+inline std::string listed_name(std::string_view signature, size_t position) {
+  std::string_view rest = signature.substr(signature.rfind("= ") + 3);
+  for (; position > 0; --position) rest = rest.substr(rest.find(' ')).substr(1);
+  const std::string_view name = rest.substr(0, rest.find_first_of(",}>"));
+  constexpr std::string_view scope = "runnel::kernels::";
+  return std::string(name.starts_with(scope) ? name.substr(scope.size()) : name);
 }
 
 template <class Enum>
 std::string enumerator(Enum value) {
   constexpr int most_enumerators = 64;
-  static const auto signatures = []<int... Number>(std::integer_sequence<int, Number...>) {
-    return std::array{signature_with<static_cast<Enum>(Number)>()...};
+  const char* signature = []<int... Number>(std::integer_sequence<int, Number...>) {
+    return signature_with<static_cast<Enum>(Number)...>();
   }(std::make_integer_sequence<int, most_enumerators>{});
-  std::string name = signatures.at(static_cast<size_t>(value));
-  name = name.substr(name.rfind("= ") + 2);
-  name.pop_back();
-  constexpr std::string_view scope = "runnel::kernels::";
-  return name.starts_with(scope) ? name.substr(scope.size()) : name;
+  return listed_name(signature, static_cast<size_t>(value));
 }
 
 template <class Real>

@@ -16,7 +16,7 @@ add_library(no_threads STATIC no_threads.cpp)
 set(PTHREADPOOL_LIBRARY no_threads)
 
 enable_testing()
-add_subdirectory(../../src src)
+add_subdirectory(../../src src EXCLUDE_FROM_ALL)
 target_include_directories(runnel PUBLIC ../../include)
 # Only the kernels are under test here, and the rest builds in half the time unoptimised.
 target_compile_options(runnel PRIVATE -O0)

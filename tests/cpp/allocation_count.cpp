@@ -34,6 +34,9 @@ void* __wrap_aligned_alloc(size_t alignment, size_t size) {
 
 void* operator new(size_t size) { return or_throw(std::malloc(std::max<size_t>(size, 1))); }
 
+// Under AddressSanitizer this would otherwise be its own, which `free` does not match.
+void* operator new(size_t size, const std::nothrow_t&) noexcept { return std::malloc(size); }
+
 void* operator new(size_t size, std::align_val_t alignment) {
   const auto unit = static_cast<size_t>(alignment);
   return or_throw(std::aligned_alloc(unit, (size / unit + 1) * unit));
