@@ -107,6 +107,5 @@ __all__ = [
 ]
 
 # A native method then pickles as Python's own do, which `pool.map(model.run, ...)` needs.
-copyreg.pickle(
-    type(Model.__new__(Model).run), lambda method: (getattr, (method.__self__, method.__name__))
-)
+_method_type: type = type(Model.__new__(Model).run)
+copyreg.pickle(_method_type, lambda method: (getattr, (method.__self__, method.__name__)))

@@ -35,7 +35,7 @@ def run(*command):
     assert result.returncode == 0, f"{command[-1].strip()}\n{result.stdout}{result.stderr}"
 
 
-@pytest.mark.parametrize("page", filter(examples_of, PAGES), ids=name_of)
+@pytest.mark.parametrize("page", list(filter(examples_of, PAGES)), ids=name_of)
 def test_examples_run(page, cli, monkeypatch):
     build = Path(cli.program).parent
     monkeypatch.setenv("PATH", f"{build}{os.pathsep}{os.environ['PATH']}")
