@@ -1,5 +1,8 @@
 #include "graph/status.h"
 
+// With core.h alone, Clang would ask a libfmt that GCC built for a template under another name.
+#include <fmt/format.h>
+
 #include <array>
 
 #include "graph/fail.h"
@@ -11,8 +14,11 @@ thread_local std::array<char, 512> latest_failure;
 
 }  // namespace
 
-Status function_failure(std::string_view kind, std::string_view name, std::string_view cause) noexcept {
-  *fmt::format_to_n(latest_failure.data(), latest_failure.size() - 1, "{} \"{}\" failed: {}", kind, name, cause).out = '\0';
+Status function_failure(std::string_view kind, std::string_view name,
+                        std::string_view cause) noexcept {
+  *fmt::format_to_n(latest_failure.data(), latest_failure.size() - 1, "{} \"{}\" failed: {}", kind,
+                    name, cause)
+       .out = '\0';
   return Status::function_failed;
 }
 
@@ -20,13 +26,15 @@ const char* describe(Status status) noexcept {
   switch (status) {
     case Status::ok: return "ok";
     case Status::stopped: return "after_layer stopped the run";
-    case Status::function_failed: return latest_failure[0] != '\0' ? latest_failure.data() : "a function failed";
+    case Status::function_failed:
+      return latest_failure[0] != '\0' ? latest_failure.data() : "a function failed";
     default: return "an index or a sequence length is out of range";
   }
 }
 
 void fail_step(Status status, std::string_view place) {
-  const std::string message = fmt::format("{}{}{}", place, place.empty() ? "" : ": ", describe(status));
+  const std::string message =
+      fmt::format("{}{}{}", place, place.empty() ? "" : ": ", describe(status));
   if (status == Status::stopped) throw Stopped(message);
   throw Error(message);
 }
