@@ -25,6 +25,8 @@ if("${CMAKE_CXX_FLAGS};${inherited_options}" MATCHES "fast|finite-math|unsafe-ma
   add_compile_options(-fno-fast-math)
 endif()
 set(RUNNEL_SMALL_CODE $<$<CONFIG:Release,>:-Os>)
+# Nothing is thrown through a kernel, and their tables for unwinding would take about 90 kB.
+set(RUNNEL_KERNEL_FLAGS -fno-exceptions $<$<CONFIG:Release>:-fno-asynchronous-unwind-tables>)
 if(RUNNEL_SANITIZE)
   include(cmake/sanitizers.cmake)
 endif()

@@ -5,6 +5,6 @@ unset(RUNNEL_SMALL_CODE)
 
 # With every check, unrolled tiles take ten times as long to compile. Those left out are of pointer
 # arithmetic; each access is still checked. Undefined behaviour shows as an illegal instruction.
-set(RUNNEL_KERNEL_SANITIZER_FLAGS -fno-sanitize=null,pointer-overflow,object-size
+set(RUNNEL_KERNEL_FLAGS -fno-sanitize=null,pointer-overflow,object-size
   -fsanitize-trap=undefined -fsanitize-address-outline-instrumentation
   -fno-sanitize-address-use-after-scope)

@@ -5,7 +5,7 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
 
 include(engine/instruction_sets.cmake)
-set_property(SOURCE engine/kernel_entry.cpp PROPERTY COMPILE_OPTIONS ${RUNNEL_KERNEL_SANITIZER_FLAGS})
+set_property(SOURCE engine/kernel_entry.cpp PROPERTY COMPILE_OPTIONS ${RUNNEL_KERNEL_FLAGS})
 
 # What bundles are made of goes into the library as text.
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
