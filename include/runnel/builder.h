@@ -49,7 +49,8 @@ class Builder {
   const std::vector<std::string>& latest() const noexcept;
   const TensorInfo& info(std::string_view tensor) const;
 
-  /// Makes a tensor an output, under another name if one is given. A model with none gives `latest`.
+  /// Makes a tensor an output, under another name if one is given. A model with none gives
+  /// `latest`.
   void output(const std::string& tensor, const std::string& name = {});
   /// The builder can go on, and build again.
   Model build(Options options = {}) const;

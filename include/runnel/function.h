@@ -54,9 +54,11 @@ struct UserFunction {
   /// Its outputs must depend on its inputs alone, and several threads may call it at once. What it
   /// throws fails the step. A model that is only compiled to a bundle can leave it empty.
   Run run{};
-  /// Sets the type and shape of each output whenever a plan is made. Each starts as the first input's.
-  /// A Lambda layer states its own.
-  std::function<void(std::span<const TensorInfo> inputs, std::span<const FunctionAttribute> attributes, std::span<TensorInfo> outputs)> outputs{};
+  /// Sets the type and shape of each output whenever a plan is made. Each starts as the first
+  /// input's. A Lambda layer states its own.
+  std::function<void(std::span<const TensorInfo> inputs,
+                     std::span<const FunctionAttribute> attributes, std::span<TensorInfo> outputs)>
+      outputs{};
   /// A promise that lets it stream: each frame of an output depends only on the same frame of the
   /// inputs, and time stays on the same axis.
   bool per_frame = false;

@@ -148,7 +148,8 @@ runnel_status runnel_model_inputs(const runnel_model* model, const runnel_tensor
 runnel_status runnel_model_outputs(const runnel_model* model, const runnel_tensor_info** outputs,
                                    size_t* count);
 /* The file's name for an axis of an input or output, or "". */
-runnel_status runnel_model_dimension_name(const runnel_model* model, const char* tensor, size_t axis, const char** name);
+runnel_status runnel_model_dimension_name(const runnel_model* model, const char* tensor,
+                                          size_t axis, const char** name);
 runnel_status runnel_model_metadata(const runnel_model* model, const runnel_pair** entries,
                                     size_t* count);
 /* Inputs (keys) and outputs (values) that look like state. */

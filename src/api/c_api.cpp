@@ -141,12 +141,14 @@ runnel_status runnel_model_outputs(const runnel_model* model, const runnel_tenso
   return guarded([&] { give(REQUIRED(model)->outputs, outputs, count); });
 }
 
-runnel_status runnel_model_dimension_name(const runnel_model* model, const char* tensor, size_t axis, const char** name) {
+runnel_status runnel_model_dimension_name(const runnel_model* model, const char* tensor,
+                                          size_t axis, const char** name) {
   return guarded([&] {
     const std::vector<TensorInfo>& inputs = REQUIRED(model)->model.inputs();
     const std::vector<TensorInfo>& outputs = model->model.outputs();
     const auto input = std::ranges::find(inputs, REQUIRED(tensor), &TensorInfo::name);
-    const TensorInfo& info = input != inputs.end() ? *input : outputs[find_named(outputs, tensor, "output")];
+    const TensorInfo& info =
+        input != inputs.end() ? *input : outputs[find_named(outputs, tensor, "output")];
     if (axis >= info.shape.size()) fail("\"{}\" has no axis {}", tensor, axis);
     *REQUIRED(name) = axis < info.dimension_names.size() ? info.dimension_names[axis].c_str() : "";
   });

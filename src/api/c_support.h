@@ -29,7 +29,8 @@ runnel_status guarded(Body body) noexcept {
       throw;
     } catch (const std::exception& error) {
       last_message = error.what();
-      if (dynamic_cast<const Stopped*>(&error) != nullptr) return report(RUNNEL_STOPPED, last_message.c_str());
+      if (dynamic_cast<const Stopped*>(&error) != nullptr)
+        return report(RUNNEL_STOPPED, last_message.c_str());
       const bool is_unsupported = dynamic_cast<const UnsupportedError*>(&error) != nullptr;
       return report(is_unsupported ? RUNNEL_UNSUPPORTED : RUNNEL_ERROR, last_message.c_str());
     }
@@ -85,9 +86,9 @@ inline runnel_pair to_c(const std::pair<const std::string, std::string>& pair) {
 }
 
 inline runnel_layer to_c(const Layer& layer) {
-  return {layer.name.c_str(), layer.op.c_str(),   layer.kernel.c_str(),
-          to_c(layer.type),   layer.shape.data(), layer.shape.size(),
-          layer.macs,         layer.weight_bytes, layer.output_bytes, layer.live_bytes};
+  return {layer.name.c_str(), layer.op.c_str(),   layer.kernel.c_str(), to_c(layer.type),
+          layer.shape.data(), layer.shape.size(), layer.macs,           layer.weight_bytes,
+          layer.output_bytes, layer.live_bytes};
 }
 
 /// The result points into `items`.
@@ -113,8 +114,8 @@ void give_buffer(Bytes bytes, Pointer* data, size_t* size) {
 }
 
 /// With a null `buffer`, gives only the size.
-inline void copy_out(std::span<const std::byte> bytes, const char* what, void* buffer, size_t capacity,
-              size_t* size) {
+inline void copy_out(std::span<const std::byte> bytes, const char* what, void* buffer,
+                     size_t capacity, size_t* size) {
   REQUIRED(size);
   if (buffer != nullptr) {
     if (capacity < bytes.size())

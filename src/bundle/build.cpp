@@ -52,7 +52,8 @@ Build::Build(const Platform& platform, const Tool& compiler, std::string name, c
 
 size_t Build::code_bytes() const {
   // The functions of Lambda layers are the firmware's to define.
-  const std::string file = platform_.board ? link({"-e", name_, "-Wl,--warn-unresolved-symbols"}) : object_name;
+  const std::string file =
+      platform_.board ? link({"-e", name_, "-Wl,--warn-unresolved-symbols"}) : object_name;
   // A line of headings, then the sizes of text and data.
   std::istringstream table(run(gnu_tool(platform_.toolchain, "size"), {{"-B", file}}, folder_));
   std::string headings;

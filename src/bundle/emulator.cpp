@@ -73,7 +73,8 @@ Emulation run_on_board(const Recipe& recipe, const Tool& compiler,
                        std::span<const Tensors> frames) {
   for (const Step& step : recipe.plan.steps) {
     if (const UserCall* call = user_call_of(step))
-      unsupported("function \"{}\" is not on the board, so the model cannot be emulated", call->name);
+      unsupported("function \"{}\" is not on the board, so the model cannot be emulated",
+                  call->name);
   }
   const Board& board = recipe.platform.board.value();
   Emulation emulation{board.name, compiler.command.front(), footprint_of(recipe.plan)};

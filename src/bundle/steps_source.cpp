@@ -84,7 +84,8 @@ std::string layer_functions(const Recipe& recipe, const FixedKernels& kernels) {
         "}}\n",
         layer_name(step), identifier_characters(step.origin ? step.origin->op : ""),
         name_of(step.result.type), to_string(step.result.shape), i, fmt::join(addresses, ", "),
-        call != nullptr ? call_statements(recipe.name, *call) : fmt::format("  return {};\n", kernels.calls[i]));
+        call != nullptr ? call_statements(recipe.name, *call)
+                        : fmt::format("  return {};\n", kernels.calls[i]));
   }
   return text;
 }
@@ -143,13 +144,13 @@ std::string steps_source(const Recipe& recipe, const FixedKernels& kernels, uint
   using fmt::arg;
   std::string flags;
   for (const std::string& flag : recipe.platform.flags) flags += flag + ' ';
-  return fmt::format(
-      source_template, arg("name", recipe.name), arg("upper", upper_case(recipe.name)),
-      arg("version", version()), arg("target", recipe.platform.name), arg("flags", flags),
-      arg("preamble", kernels.preamble), arg("kernel_folder", kernel_folder),
-      arg("types", kernels.types), arg("layers", layer_functions(recipe, kernels)),
-      arg("steps", statements(recipe.plan)), arg("reset", reset_statements(recipe.plan)),
-      arg("checksum", checksum));
+  return fmt::format(source_template, arg("name", recipe.name),
+                     arg("upper", upper_case(recipe.name)), arg("version", version()),
+                     arg("target", recipe.platform.name), arg("flags", flags),
+                     arg("preamble", kernels.preamble), arg("kernel_folder", kernel_folder),
+                     arg("types", kernels.types), arg("layers", layer_functions(recipe, kernels)),
+                     arg("steps", statements(recipe.plan)),
+                     arg("reset", reset_statements(recipe.plan)), arg("checksum", checksum));
 }
 
 }  // namespace runnel::bundle

@@ -26,7 +26,8 @@ bool reaches(Value value, const std::unordered_set<const Node*>& targets) {
   for (size_t next = 0; next < queue.size(); ++next) {
     if (targets.contains(queue[next])) return true;
     for (const Value input : queue[next]->inputs) {
-      if (input && !input.is_constant() && seen.insert(&input.node()).second) queue.push_back(&input.node());
+      if (input && !input.is_constant() && seen.insert(&input.node()).second)
+        queue.push_back(&input.node());
     }
   }
   return false;

@@ -51,8 +51,8 @@ struct Frame {
   Values arguments;
   /// For the model: each input's position in the source, or none if it is state.
   std::vector<std::optional<size_t>> positions;
-  /// Conditions that no key could settle. A search stops at one, or each of a long row of conditions
-  /// would walk the whole graph.
+  /// Conditions that no key could settle. A search stops at one, or each of a long row of
+  /// conditions would walk the whole graph.
   mutable std::unordered_set<const Node*> unsettled{};
 };
 

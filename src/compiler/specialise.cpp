@@ -46,7 +46,8 @@ void check_supported(const SourceGraph& source) {
 }
 
 std::unique_ptr<Graph> specialise(const SourceGraph& source,
-                                  const std::vector<InputBinding>& bindings, const std::function<void(const Scope&)>& finish) {
+                                  const std::vector<InputBinding>& bindings,
+                                  const std::function<void(const Scope&)>& finish) {
   auto graph = std::make_unique<Graph>();
   Specialisation shared;
   Frame frame{graph.get()};

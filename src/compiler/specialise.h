@@ -34,6 +34,7 @@ void check_supported(const SourceGraph& source);
 /// the graph's inputs are those without a value, and its outputs are the source's, in order.
 /// `finish` sees the source's names before they go.
 std::unique_ptr<Graph> specialise(const SourceGraph& source,
-                                  const std::vector<InputBinding>& bindings, const std::function<void(const Scope&)>& finish = {});
+                                  const std::vector<InputBinding>& bindings,
+                                  const std::function<void(const Scope&)>& finish = {});
 
 }  // namespace runnel

@@ -45,7 +45,8 @@ void add_watched_outputs(const SourceModel& model, const Scope& scope) {
     for (std::string_view name : node->outputs) {
       if (!made.contains(name)) continue;
       const auto found = rounded.find(name);
-      const std::string_view source = found != rounded.end() && made.contains(found->second) ? found->second : name;
+      const std::string_view source =
+          found != rounded.end() && made.contains(found->second) ? found->second : name;
       const onnx::Operand& operand = scope.find(source);
       if (!operand.tensor || operand.tensor.is_constant()) continue;
       Value value = operand.as_declared();
@@ -64,7 +65,8 @@ void add_watched_outputs(const SourceModel& model, const Scope& scope) {
 
 void drop_watched_outputs(Graph& graph) { std::erase_if(graph.outputs, is_watched); }
 
-void call_after_layers(Graph& graph, const AfterLayer& callback, const std::map<std::string, std::string>& state) {
+void call_after_layers(Graph& graph, const AfterLayer& callback,
+                       const std::map<std::string, std::string>& state) {
   if (!callback) return;
   const auto shared = std::make_shared<const AfterLayer>(callback);
   Value latest;

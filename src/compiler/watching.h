@@ -17,6 +17,7 @@ class Scope;
 void add_watched_outputs(const SourceModel& model, const Scope& scope);
 void drop_watched_outputs(Graph& graph);
 /// Replaces those outputs by a call as each is ready. `state` pairs inputs with outputs.
-void call_after_layers(Graph& graph, const AfterLayer& callback, const std::map<std::string, std::string>& state);
+void call_after_layers(Graph& graph, const AfterLayer& callback,
+                       const std::map<std::string, std::string>& state);
 
 }  // namespace runnel

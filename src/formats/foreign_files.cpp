@@ -19,7 +19,8 @@ void refuse_foreign_file(std::string_view bytes) {
   if (bytes.starts_with("\x1f\x8b")) fail("this is a gzip file; unpack it first");
   // Its header's length, in eight bytes, and then JSON.
   if (bytes.size() > 10 && bytes.substr(4, 6) == std::string_view("\0\0\0\0{\"", 6)) {
-    fail("this is a safetensors file, which holds no graph; load it in PyTorch and {}", from_pytorch);
+    fail("this is a safetensors file, which holds no graph; load it in PyTorch and {}",
+         from_pytorch);
   }
   if (bytes.starts_with("PK\x03\x04")) {
     // A zip archive ends with the names of its members.

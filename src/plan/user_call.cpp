@@ -12,11 +12,15 @@ namespace {
 Status invoke(const UserCall& call, void* const* operands) {
   std::array<TensorView, max_call_arguments> inputs;
   std::array<OutputView, max_call_arguments> outputs;
-  for (size_t i = 0; i < call.inputs.size(); ++i) inputs[i] = {call.inputs[i].type, call.inputs[i].shape, *operands++};
-  for (size_t i = 0; i < call.outputs.size(); ++i) outputs[i] = {call.outputs[i].type, call.outputs[i].shape, *operands++};
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    inputs[i] = {call.inputs[i].type, call.inputs[i].shape, *operands++};
+  for (size_t i = 0; i < call.outputs.size(); ++i)
+    outputs[i] = {call.outputs[i].type, call.outputs[i].shape, *operands++};
   if (call.callback) return (*call.callback)(call.name, inputs[0]) ? Status::ok : Status::stopped;
   if (!call.function->run) fail("it was only declared, for a bundle to call");
-  call.function->run({{inputs.data(), call.inputs.size()}, {outputs.data(), call.outputs.size()}, call.attributes});
+  call.function->run({{inputs.data(), call.inputs.size()},
+                      {outputs.data(), call.outputs.size()},
+                      call.attributes});
   return Status::ok;
 }
 
@@ -53,8 +57,12 @@ Step step_of(UserCall call, std::vector<Operand> operands) {
   return step;
 }
 
-size_t FunctionCall::input_size(size_t index, DataType type) const { return checked_size(inputs, index, type, "input"); }
-size_t FunctionCall::output_size(size_t index, DataType type) const { return checked_size(outputs, index, type, "output"); }
+size_t FunctionCall::input_size(size_t index, DataType type) const {
+  return checked_size(inputs, index, type, "input");
+}
+size_t FunctionCall::output_size(size_t index, DataType type) const {
+  return checked_size(outputs, index, type, "output");
+}
 
 const Tensor& FunctionCall::attribute(std::string_view name) const {
   const auto found = std::ranges::find(attributes, name, &FunctionAttribute::name);

@@ -7,7 +7,6 @@
 
 #include "graph/fail.h"
 #include "graph/shape.h"
-#include "graph/shape.h"
 
 namespace runnel::quantiser {
 namespace {

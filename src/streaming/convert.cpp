@@ -191,7 +191,8 @@ class Converter {
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Streamed streamed = conversion.of(outputs_[i].value);
       const auto* excerpt = std::get_if<Excerpt>(&streamed);
-      if (excerpt != nullptr && excerpt->step > 0 && timing_.outputs.contains(outputs_[i].name)) graph_.outputs[i].value = flushed[i];
+      if (excerpt != nullptr && excerpt->step > 0 && timing_.outputs.contains(outputs_[i].name))
+        graph_.outputs[i].value = flushed[i];
     }
   }
 

@@ -45,14 +45,18 @@ Results stream_elementwise(Conversion& conversion, Node& node) {
 Results stream_function(Conversion& conversion, Node& node) {
   const ops::CallFunction& call = *node.as<ops::CallFunction>();
   if (!call.function->per_frame) {
-    fail("calls function \"{}\", which may need the whole signal; if it treats each frame alone, say so with per_frame", call.name);
+    fail(
+        "calls function \"{}\", which may need the whole signal; if it treats each frame alone, "
+        "say so with per_frame",
+        call.name);
   }
   const int axis = time_axis(conversion, node);
   FrameWork work{{}, Axes(node.outputs.size(), axis)};
   for (const Value input : node.inputs) {
     const Signal* signal = conversion.signal_of(input);
     work.input_axes.push_back(signal != nullptr ? unmerged(*signal).axis : no_time);
-    if (signal != nullptr && signal->axis != axis) fail("has time on a different axis in each input");
+    if (signal != nullptr && signal->axis != axis)
+      fail("has time on a different axis in each input");
   }
   work.build = [&](const Values& inputs, int64_t length) {
     Values results = call.apply(inputs);

@@ -5,7 +5,8 @@
 #include <new>
 
 extern "C" const char* __asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
-  return "allocator_may_return_null=1:max_allocation_size_mb=32:quarantine_size_mb=64:handle_sigill=1";
+  return "allocator_may_return_null=1:max_allocation_size_mb=32:quarantine_size_mb=64:handle_"
+         "sigill=1";
 }
 
 // The sanitizer's own would end the process, where this must throw.

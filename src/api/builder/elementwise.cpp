@@ -34,25 +34,33 @@ float checked_slope(const layers::Activation& activation) {
   if (function == "leaky_relu" && !activation.slope)
     fail("activation \"leaky_relu\" needs its slope, since each framework has a different default");
   const float slope = activation.slope.value_or(function == "hard_sigmoid" ? 0.2f : 0);
-  if (!std::isfinite(slope) || !std::isfinite(activation.threshold) || std::isnan(activation.max_value.value_or(0)))
+  if (!std::isfinite(slope) || !std::isfinite(activation.threshold) ||
+      std::isnan(activation.max_value.value_or(0)))
     fail("the settings of activation \"{}\" must be numbers", function);
   return slope;
 }
 
-Name activate(Writer& out, const layers::Activation& activation, Name x, int64_t axis, DataType type) {
+Name activate(Writer& out, const layers::Activation& activation, Name x, int64_t axis,
+              DataType type) {
   const std::string& function = activation.function;
   const float slope = checked_slope(activation);
   if (function == "linear") return x;
-  const bool is_plain_relu = function == "relu" && slope == 0 && activation.threshold == 0 && !activation.max_value;
+  const bool is_plain_relu =
+      function == "relu" && slope == 0 && activation.threshold == 0 && !activation.max_value;
   if (type != DataType::float32 && !(type == DataType::int32 && is_plain_relu))
-    fail("activation \"{}\" does not take {}; only a plain relu takes int32", function, name_of(type));
+    fail("activation \"{}\" does not take {}; only a plain relu takes int32", function,
+         name_of(type));
   if (function == "relu" || function == "leaky_relu") return rectify(out, activation, slope, x);
   if (function == "sigmoid") return out.add("Sigmoid", {x});
   if (function == "tanh") return out.add("Tanh", {x});
   if (function == "hard_tanh") return out.add("Clip", {x, out.number(-1), out.number(1)});
-  if (function == "hard_sigmoid") return out.add("HardSigmoid", {x}, {{"alpha", slope}, {"beta", 0.5f}});
+  if (function == "hard_sigmoid")
+    return out.add("HardSigmoid", {x}, {{"alpha", slope}, {"beta", 0.5f}});
   if (function == "softmax") return out.add("Softmax", {x}, {{"axis", axis}});
-  fail("there is no activation \"{}\"; there are linear, relu, leaky_relu, sigmoid, tanh, hard_tanh, hard_sigmoid and softmax", function);
+  fail(
+      "there is no activation \"{}\"; there are linear, relu, leaky_relu, sigmoid, tanh, "
+      "hard_tanh, hard_sigmoid and softmax",
+      function);
 }
 
 Flow write(Writer& out, const layers::Activation& layer) {
@@ -63,7 +71,8 @@ Flow write(Writer& out, const layers::Activation& layer) {
 
 Flow write(Writer& out, const layers::Softmax& layer) {
   const Flow& x = out.float_input(1);
-  return {activate(out, {"softmax"}, x.name, onnx::resolve_axis(layer.axis, x.rank())), x.type, x.shape};
+  return {activate(out, {"softmax"}, x.name, onnx::resolve_axis(layer.axis, x.rank())), x.type,
+          x.shape};
 }
 
 Flow write(Writer& out, const layers::BatchNorm& layer) {
@@ -80,27 +89,33 @@ Flow write(Writer& out, const layers::BatchNorm& layer) {
                           vector("beta", or_all(layer.beta, 0)), vector("mean", layer.mean),
                           vector("variance", layer.variance)};
   const Tensor variance = layer.variance.cast(DataType::float32);
-  if (!std::ranges::all_of(variance.values<float>(), [&](float each) { return each + epsilon > 0; }))
+  if (!std::ranges::all_of(variance.values<float>(),
+                           [&](float each) { return each + epsilon > 0; }))
     fail("its variance plus epsilon must be positive; are the mean and the variance swapped?");
-  return out.from_channels_first(out.add("BatchNormalization", operands, {{"epsilon", epsilon}}), x.shape);
+  return out.from_channels_first(out.add("BatchNormalization", operands, {{"epsilon", epsilon}}),
+                                 x.shape);
 }
 
 Flow write(Writer& out, const layers::Merge& layer) {
   using enum layers::Merge::Kind;
   if (out.inputs.size() < 2 || (layer.kind == subtract && out.inputs.size() > 2))
-    fail("it takes two inputs{}, not {}", layer.kind == subtract ? "" : " or more", out.inputs.size());
+    fail("it takes two inputs{}, not {}", layer.kind == subtract ? "" : " or more",
+         out.inputs.size());
   const Flow& first = out.inputs[0];
   Flow y = {first.name, first.type, first.shape};
   for (const Flow& x : std::span(out.inputs).subspan(1)) {
     const auto fits = [](int64_t a, int64_t b) { return agree(a, b) || a == 1 || b == 1; };
     if (x.type != y.type || !std::ranges::equal(x.shape, y.shape, fits)) {
-      fail("\"{}\" is {} {}, which does not go with {} {}", x.name, name_of(x.type), to_string(x.shape),
-           name_of(y.type), to_string(y.shape));
+      fail("\"{}\" is {} {}, which does not go with {} {}", x.name, name_of(x.type),
+           to_string(x.shape), name_of(y.type), to_string(y.shape));
     }
     std::ranges::transform(x.shape, y.shape, y.shape.begin(), [](int64_t a, int64_t b) {
       return a == 1 ? b : b == 1 ? a : std::max(a, b);
     });
-    y.name = out.add(layer.kind == add ? "Add" : layer.kind == subtract ? "Sub" : "Mul", {y.name, x.name});
+    y.name = out.add(layer.kind == add        ? "Add"
+                     : layer.kind == subtract ? "Sub"
+                                              : "Mul",
+                     {y.name, x.name});
   }
   y.name = activate(out, layer.activation, y.name, -1, y.type);
   return y;
@@ -117,8 +132,8 @@ Flow write(Writer& out, const layers::Lambda& layer) {
     for (int axis = 0; axis < y.rank(); ++axis) {
       if (stated[axis] > 0) continue;
       if (stated[axis] != open || axis >= first.rank()) {
-        fail("an output_shape of {} does not follow from \"{}\", which is {}", to_string(*layer.output_shape), first.name,
-             to_string(first.shape));
+        fail("an output_shape of {} does not follow from \"{}\", which is {}",
+             to_string(*layer.output_shape), first.name, to_string(first.shape));
       }
       y.shape[axis] = first.shape[axis];
     }

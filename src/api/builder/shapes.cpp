@@ -6,7 +6,9 @@
 
 namespace runnel::builder {
 
-Flow write(Writer& out, const layers::Flatten& /*layer*/) { return write(out, layers::Reshape{{open}}); }
+Flow write(Writer& out, const layers::Flatten& /*layer*/) {
+  return write(out, layers::Reshape{{open}});
+}
 
 Flow write(Writer& out, const layers::Reshape& layer) {
   const Flow& x = out.input();
@@ -18,7 +20,8 @@ Flow write(Writer& out, const layers::Reshape& layer) {
   if (const auto sample = std::span(x.shape).subspan(1); std::ranges::count(sample, open) == 0) {
     const int64_t count = element_count(sample), stated = element_count(known);
     if (unknown > 0 ? count % stated != 0 : count != stated) {
-      fail("\"{}\" has {} elements after its batch, which do not make {}", x.name, count, to_string(shape));
+      fail("\"{}\" has {} elements after its batch, which do not make {}", x.name, count,
+           to_string(shape));
     }
     std::ranges::replace(shape, open, count / stated);
   }
@@ -54,7 +57,8 @@ Flow write(Writer& out, const layers::Concatenate& layer) {
     std::ranges::transform(with_size(x.shape, axis, open), shape, shape.begin(), std::ranges::max);
     parts.push_back(x.name);
   }
-  return {out.add("Concat", parts, {{"axis", int64_t{axis}}}), first.type, with_size(shape, axis, total)};
+  return {out.add("Concat", parts, {{"axis", int64_t{axis}}}), first.type,
+          with_size(shape, axis, total)};
 }
 
 }  // namespace runnel::builder

@@ -32,10 +32,12 @@ struct Margins {
 };
 
 Margins margins_of(std::string_view what, const Shape& sizes, size_t count) {
-  if (sizes.size() != 2 * count) return {per_axis(what, sizes, count, 0), per_axis(what, sizes, count, 0)};
+  if (sizes.size() != 2 * count)
+    return {per_axis(what, sizes, count, 0), per_axis(what, sizes, count, 0)};
   const Shape pairs = per_axis(what, sizes, 2 * count, 0);
   Margins margins;
-  for (size_t i = 0; i < pairs.size(); ++i) (i % 2 == 0 ? margins.before : margins.after).push_back(pairs[i]);
+  for (size_t i = 0; i < pairs.size(); ++i)
+    (i % 2 == 0 ? margins.before : margins.after).push_back(pairs[i]);
   return margins;
 }
 
@@ -57,21 +59,24 @@ class Windows {
     if (mode_ != "valid" && mode_ != "same" && mode_ != "causal")
       fail("its padding is \"{}\", but must be valid, same, causal or sizes", mode_);
     if (mode_ != "valid" && !padding.sizes.empty()) fail("its padding has both a mode and sizes");
-    if (mode_ == "causal" && count_ > 1) fail("causal padding needs one spatial axis, not {}", count_);
+    if (mode_ == "causal" && count_ > 1)
+      fail("causal padding needs one spatial axis, not {}", count_);
     if (is_past_one(dilations_)) attributes["dilations"] = dilations_;
   }
 
   void slide() {
     // With a stride, the padding depends on the length, which the options may still change.
     const bool is_automatic = mode_ == "same" && is_past_one(strides_);
-    if (is_automatic && is_past_one(dilations_)) fail("\"same\" padding takes a stride or a dilation, not both");
+    if (is_automatic && is_past_one(dilations_))
+      fail("\"same\" padding takes a stride or a dilation, not both");
     for (size_t i = 0; i < count_; ++i) {
       if (mode_ != "valid") pad(i, extent(i) - 1);
       int64_t& length = shape[first_ + i];
       if (length == open) continue;
       const int64_t slack = margins_.before[i] + length + margins_.after[i] - extent(i);
       if (slack < 0) {
-        fail("its window spans {}, but \"{}\" has shape {}", extent(i), x_.name, to_string(x_.shape));
+        fail("its window spans {}, but \"{}\" has shape {}", extent(i), x_.name,
+             to_string(x_.shape));
       }
       length = slack / strides_[i] + 1;
     }
@@ -85,16 +90,20 @@ class Windows {
   /// For a transposed convolution. Keras makes the output a whole number of strides long.
   void spread(const Shape& output_padding, bool is_keras) {
     if (mode_ == "causal") fail("a transposed convolution has no causal padding");
-    if (mode_ == "same" && !output_padding.empty()) fail("output_padding needs valid padding or sizes");
-    Shape extra = per_axis("output_padding", output_padding.empty() ? Shape{0} : output_padding, count_, 0);
+    if (mode_ == "same" && !output_padding.empty())
+      fail("output_padding needs valid padding or sizes");
+    Shape extra =
+        per_axis("output_padding", output_padding.empty() ? Shape{0} : output_padding, count_, 0);
     const bool fills_stride = mode_ == "same" || (is_keras && output_padding.empty());
     for (size_t i = 0; i < count_; ++i) {
       if (mode_ == "same") pad(i, std::max<int64_t>(extent(i) - strides_[i], 0));
       if (fills_stride) extra[i] = std::max<int64_t>(strides_[i] - extent(i), 0);
-      if (extra[i] >= std::max(strides_[i], dilations_[i])) fail("its output_padding must be less than its stride");
+      if (extra[i] >= std::max(strides_[i], dilations_[i]))
+        fail("its output_padding must be less than its stride");
       int64_t& length = shape[first_ + i];
       if (length == open) continue;
-      length = (length - 1) * strides_[i] + extent(i) + extra[i] - margins_.before[i] - margins_.after[i];
+      length = (length - 1) * strides_[i] + extent(i) + extra[i] - margins_.before[i] -
+               margins_.after[i];
       if (length < 1) fail("its padding leaves nothing of the output");
     }
     attributes["pads"] = margins_.joined();
@@ -144,16 +153,20 @@ std::pair<int, size_t> edged_axes(const Writer& out) {
 Flow write(Writer& out, const layers::Conv& layer) {
   const Flow& x = out.float_input(3);
   const int64_t channels = fixed_length(x, out.channel_axis(x), "number of channels");
-  const bool is_transposed = layer.kind == Kind::transposed, is_depthwise = layer.kind == Kind::depthwise;
-  if (!is_transposed && !layer.output_padding.empty()) fail("only a transposed convolution has output_padding");
+  const bool is_transposed = layer.kind == Kind::transposed,
+             is_depthwise = layer.kind == Kind::depthwise;
+  if (!is_transposed && !layer.output_padding.empty())
+    fail("only a transposed convolution has output_padding");
   if (is_depthwise && layer.groups != 1) fail("a depthwise convolution takes no groups");
   const int64_t groups = is_depthwise ? channels : layer.groups;
-  if (groups < 1 || channels % groups != 0) fail("{} channels do not divide into {} groups", channels, groups);
+  if (groups < 1 || channels % groups != 0)
+    fail("{} channels do not divide into {} groups", channels, groups);
 
   const Value given = out.weights("kernel", layer.kernel);
   // Which of the two axes that are not spatial counts the inputs.
   const int side = out.is_keras() == is_transposed ? 1 : 0;
-  const int64_t inputs = is_transposed || (is_depthwise && out.is_keras()) ? channels : channels / groups;
+  const int64_t inputs =
+      is_transposed || (is_depthwise && out.is_keras()) ? channels : channels / groups;
   if (given.rank() != x.rank() || given.dim(out.is_keras() ? side - 2 : side) != inputs) {
     Names axes(2, is_depthwise && out.is_keras() ? "multiplier" : "filters");
     axes[side] = std::to_string(inputs);
@@ -165,24 +178,30 @@ Flow write(Writer& out, const layers::Conv& layer) {
   const int64_t filters = is_transposed ? kernel.dim(1) * groups : kernel.dim(0);
   if (filters % groups != 0) fail("{} filters do not divide into {} groups", filters, groups);
 
-  Windows windows(out, {kernel.shape().begin() + 2, kernel.shape().end()}, layer.strides, layer.dilations, layer.padding);
+  Windows windows(out, {kernel.shape().begin() + 2, kernel.shape().end()}, layer.strides,
+                  layer.dilations, layer.padding);
   is_transposed ? windows.spread(layer.output_padding, out.is_keras()) : windows.slide();
   windows.attributes["group"] = groups;
-  const Value bias = is_given(layer.bias) ? out.weights("bias", layer.bias, Shape{filters}) : Value();
-  const Name y = out.add(is_transposed ? "ConvTranspose" : "Conv",
-                         {out.channels_first(x), out.constant("kernel", kernel), out.constant("bias", bias)},
-                         windows.attributes);
-  return out.from_channels_first(activate(out, layer.activation, y, 1), with_size(windows.shape, out.channel_axis(x), filters));
+  const Value bias =
+      is_given(layer.bias) ? out.weights("bias", layer.bias, Shape{filters}) : Value();
+  const Name y =
+      out.add(is_transposed ? "ConvTranspose" : "Conv",
+              {out.channels_first(x), out.constant("kernel", kernel), out.constant("bias", bias)},
+              windows.attributes);
+  return out.from_channels_first(activate(out, layer.activation, y, 1),
+                                 with_size(windows.shape, out.channel_axis(x), filters));
 }
 
 Flow write(Writer& out, const layers::Pool& layer) {
   using enum layers::Pooling;
-  Windows windows(out, layer.size, layer.strides.empty() ? layer.size : layer.strides, {1}, layer.padding);
+  Windows windows(out, layer.size, layer.strides.empty() ? layer.size : layer.strides, {1},
+                  layer.padding);
   windows.slide();
   // Keras's average leaves its padding out, and PyTorch's counts it.
   if (layer.kind != max)
     windows.attributes["count_include_pad"] = int64_t{layer.kind == sum || !out.is_keras()};
-  Name y = out.add(layer.kind == max ? "MaxPool" : "AveragePool", {out.channels_first(out.input())}, windows.attributes);
+  Name y = out.add(layer.kind == max ? "MaxPool" : "AveragePool", {out.channels_first(out.input())},
+                   windows.attributes);
   if (layer.kind == sum) y = out.add("Mul", {y, out.number(static_cast<float>(windows.taps()))});
   return out.from_channels_first(y, windows.shape);
 }
@@ -200,8 +219,12 @@ Flow write(Writer& out, const layers::GlobalPool& layer) {
   } else {
     attributes["axes"] = axes;
   }
-  return {out.add(layer.kind == max ? "ReduceMax" : layer.kind == sum ? "ReduceSum" : "ReduceMean", operands, attributes),
-          x.type, {x.shape[0], x.shape[out.channel_axis(x)]}};
+  return {out.add(layer.kind == max   ? "ReduceMax"
+                  : layer.kind == sum ? "ReduceSum"
+                                      : "ReduceMean",
+                  operands, attributes),
+          x.type,
+          {x.shape[0], x.shape[out.channel_axis(x)]}};
 }
 
 Flow write(Writer& out, const layers::ZeroPadding& layer) {
@@ -227,9 +250,12 @@ Flow write(Writer& out, const layers::Cropping& layer) {
     ends.push_back(margins.after[i] > 0 ? -margins.after[i] : INT64_MAX);
     if (shape[axis] == open) continue;
     shape[axis] -= margins.before[i] + margins.after[i];
-    if (shape[axis] < 1) fail("it leaves nothing of axis {} of \"{}\", which is {}", axis, x.name, to_string(x.shape));
+    if (shape[axis] < 1)
+      fail("it leaves nothing of axis {} of \"{}\", which is {}", axis, x.name, to_string(x.shape));
   }
-  return {out.add("Slice", {x.name, out.integers(margins.before), out.integers(ends), out.integers(axes)}), x.type, shape};
+  return {out.add("Slice",
+                  {x.name, out.integers(margins.before), out.integers(ends), out.integers(axes)}),
+          x.type, shape};
 }
 
 Flow write(Writer& out, const layers::UpSampling& layer) {

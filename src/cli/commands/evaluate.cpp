@@ -115,7 +115,8 @@ void evaluate(const EvaluateArguments& arguments) {
   const Tensors data = in_file(arguments.data, [&] { return read_npz(arguments.data); });
   (arguments.json ? report_json : report_text)(runnel::evaluate(model, data, options));
   if (!arguments.json && !model_options.stream_axis.empty() && !data.contains("reset")) {
-    fmt::print("\nThe samples ran as one stream. To score each on its own, leave out --stream-axis.\n");
+    fmt::print(
+        "\nThe samples ran as one stream. To score each on its own, leave out --stream-axis.\n");
   }
 }
 

@@ -13,7 +13,8 @@ using kernels::gate_count;
 inline bool has_standard_gates(const CellEquations& equations) {
   using enum kernels::ActivationKind;
   return equations.gate.kind == sigmoid && equations.candidate.kind == tanh &&
-         equations.output.kind == tanh && equations.clip == 0 && !equations.input_forget && !equations.update_takes_candidate;
+         equations.output.kind == tanh && equations.clip == 0 && !equations.input_forget &&
+         !equations.update_takes_candidate;
 }
 
 /// Float32. The hidden size equals the number of units unless there is a projection.

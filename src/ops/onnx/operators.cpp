@@ -97,7 +97,8 @@ std::vector<std::string> unsupported_features(const SourceNode& node) {
   const Operator* op = find_operator(node);
   if (node.function) return {};
   if (is_lambda(node)) {
-    return {fmt::format("a Lambda without its function: give \"{}\" in functions (--function)", function_name(node))};
+    return {fmt::format("a Lambda without its function: give \"{}\" in functions (--function)",
+                        function_name(node))};
   }
   if (!op) return {"operator " + full_name(node)};
   std::vector<std::string> features;
