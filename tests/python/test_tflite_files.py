@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import runnel
-from bench.litert import OPERATOR_NAMES, schema, unpack
+from bench.litert import OPERATOR_NAMES, unpack
 from tflite_files import (
     FLOAT,
     INT32,
