@@ -35,10 +35,16 @@ RUNNEL_INLINE IntVector<Isa> multiply_high(IntVector<Isa> a, IntVector<Isa> b) {
   }
 }
 
+/// Unsigned lanes, whose arithmetic wraps round.
+template <class Isa>
+struct UnsignedLanes {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops a dependent size from an alias.
+  typedef uint32_t Type __attribute__((vector_size(sizeof(IntVector<Isa>))));
+};
+
 template <class Isa>
 RUNNEL_INLINE IntVector<Isa> multiply_low(IntVector<Isa> a, IntVector<Isa> b) {
-  // NOLINTNEXTLINE(modernize-use-using): GCC drops a dependent size from an alias.
-  typedef uint32_t Wrapping __attribute__((vector_size(sizeof(IntVector<Isa>))));
+  using Wrapping = typename UnsignedLanes<Isa>::Type;
   return reinterpret<IntVector<Isa>>(reinterpret<Wrapping>(a) * reinterpret<Wrapping>(b));
 }
 

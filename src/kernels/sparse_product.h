@@ -19,8 +19,7 @@ struct Multiplier<Isa, int32_t> {
   RUNNEL_INLINE static Factor scalar(const int32_t* from) { return splat_int<Isa>(*from); }
   RUNNEL_INLINE static Factor vector(const int32_t* from) { return load_ints<Isa>(from); }
   RUNNEL_INLINE static Sum add(Sum sum, Factor a, Factor b) {
-    // NOLINTNEXTLINE(modernize-use-using): GCC drops a dependent size from an alias.
-    typedef uint32_t Wrapping __attribute__((vector_size(sizeof(Sum))));
+    using Wrapping = typename UnsignedLanes<Isa>::Type;
     return reinterpret<Sum>(reinterpret<Wrapping>(sum) +
                             reinterpret<Wrapping>(multiply_low<Isa>(a, b)));
   }

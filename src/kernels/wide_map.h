@@ -145,8 +145,7 @@ RUNNEL_INLINE bool fits_lanes(const Params& p) {
 template <class Isa, class Params>
 RUNNEL_INLINE void map_lanes(const Params& p, Cursor<Byte, 4> at) {
   using Int = IntVector<Isa>;
-  // NOLINTNEXTLINE(modernize-use-using): GCC drops a dependent size from an alias.
-  typedef uint32_t Wrapping __attribute__((vector_size(sizeof(Int))));
+  using Wrapping = typename UnsignedLanes<Isa>::Type;
   // Local copies, since any store of a byte might otherwise have changed them.
   const Loop<4> along = p.inner;
   const Function function = p.function;

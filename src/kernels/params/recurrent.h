@@ -38,6 +38,13 @@ struct CellEquations {
                 update_takes_candidate)
 };
 
+/// The fields that the parameters of every number format start with, and then these.
+#define RUNNEL_LAYER_FIELDS(...)                                                             \
+  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence,  \
+                has_attention, has_input_weights, is_ragged, steps, block_steps, batch,      \
+                input_size, units, hidden_size, input_stride, mask_stride, attention_stride, \
+                sequence_stride, state_stride, __VA_ARGS__)
+
 /// Weights are packed as [unit vector][depth][gate][lane], so that one tile holds every gate of the
 /// same hidden units.
 struct RecurrentParams {
@@ -98,10 +105,7 @@ struct RecurrentParams {
   Index state_stride[4] = {};
   /// Of each of the three weight matrices.
   SparseForm forms[3] = {};
-  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence,
-                has_attention, has_input_weights, is_ragged, steps, block_steps, batch, input_size,
-                units, hidden_size, input_stride, mask_stride, attention_stride, sequence_stride,
-                state_stride, forms)
+  RUNNEL_LAYER_FIELDS(forms)
 
   /// A Teammate follows the operands. A bundle has no threads, so this is not one of its fields.
   bool shares_units = false;
@@ -123,10 +127,7 @@ struct IntegerRecurrentParams : RecurrentParams {
   int32_t hidden_zero_point = 0;
   /// The largest magnitude of the cell state.
   int32_t cell_limit = INT16_MAX;
-  RUNNEL_FIELDS(equations, standard, has_peepholes, has_projection, has_mask, has_sequence,
-                has_attention, has_input_weights, is_ragged, steps, block_steps, batch, input_size,
-                units, hidden_size, input_stride, mask_stride, attention_stride, sequence_stride,
-                state_stride, forms, sum_shift, hidden_multiplier, hidden_zero_point, cell_limit)
+  RUNNEL_LAYER_FIELDS(forms, sum_shift, hidden_multiplier, hidden_zero_point, cell_limit)
 };
 
 namespace {
