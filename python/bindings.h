@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "held.h"
 #include "runnel/model.h"
 
 namespace runnel::python {
@@ -26,10 +27,11 @@ auto without_gil(Work work) {
 }
 
 nanobind::object to_python(Model model);
-nanobind::object to_python(Stream stream);
+nanobind::object to_python(Stream stream, const Keeper& keeper);
 /// One of a group, which is `busy` while any of its streams is in use.
-nanobind::object to_python(std::shared_ptr<Stream> stream, std::shared_ptr<bool> busy);
-nanobind::object to_python(Streams streams);
+nanobind::object to_python(std::shared_ptr<Stream> stream, std::shared_ptr<bool> busy,
+                           const Keeper& keeper);
+nanobind::object to_python(Streams streams, const Keeper& keeper);
 nanobind::dict to_python(const std::map<std::string, Timing>& timing);
 
 }  // namespace runnel::python

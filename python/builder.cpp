@@ -13,14 +13,24 @@
 namespace runnel::python {
 namespace {
 
+struct PythonBuilder : Builder {
+  using Builder::Builder;
+  Keeper keeper;
+};
+
 struct Symbol {
-  nb::object builder;
+  Symbol(nb::handle owner, TensorInfo tensor) : builder(owner), info(std::move(tensor)) {
+    keeper.keep(builder);
+  }
+  Held builder;
   TensorInfo info;
+  Keeper keeper;
 };
 
 struct PythonLayer {
   layers::Any layer;
   std::string name;
+  Keeper keeper;
 };
 
 std::string to_name(nb::handle name) {
@@ -75,6 +85,7 @@ builder::Setting to_setting(std::string_view name, nb::handle value) {
 void make_layer(PythonLayer* self, const std::string& kind, nb::handle name,
                 const nb::kwargs& settings) {
   layers::Any layer = builder::layer_of_kind(kind);
+  Keeper keeper;
   for (const auto& [key, value] : settings) {
     if (value.is_none()) continue;
     const std::string setting = to_name(key);
@@ -82,11 +93,12 @@ void make_layer(PythonLayer* self, const std::string& kind, nb::handle name,
     const nb::handle given = value;
     if (auto* lambda = std::get_if<layers::Lambda>(&layer); lambda != nullptr && setting == "run") {
       lambda->run = located(place, [&] { return to_function(given).run; });
+      keeper.keep(keeper_of(UserFunction{lambda->run}));
     } else {
       builder::set(layer, setting, located(place, [&] { return to_setting(setting, given); }));
     }
   }
-  new (self) PythonLayer{std::move(layer), to_name(name)};
+  new (self) PythonLayer{std::move(layer), to_name(name), keeper};
 }
 
 const Symbol& to_symbol(nb::handle value) {
@@ -99,7 +111,8 @@ std::vector<std::string> names_in(nb::handle builder, nb::handle symbols) {
   std::vector<std::string> names;
   for (const nb::handle item : as_list(symbols)) {
     const Symbol& symbol = to_symbol(item);
-    if (!symbol.builder.is(builder)) fail("\"{}\" belongs to another builder", symbol.info.name);
+    if (!symbol.builder.get().is(builder))
+      fail("\"{}\" belongs to another builder", symbol.info.name);
     names.push_back(symbol.info.name);
   }
   return names;
@@ -111,10 +124,9 @@ std::string name_in(nb::handle builder, nb::handle symbol) {
 
 /// A symbol, or a tuple of several.
 nb::object latest_of(nb::handle self) {
-  const auto& builder = nb::cast<const Builder&>(self);
+  const auto& builder = nb::cast<const PythonBuilder&>(self);
   nb::list symbols;
-  for (const std::string& name : builder.latest())
-    symbols.append(Symbol{nb::borrow(self), builder.info(name)});
+  for (const std::string& name : builder.latest()) symbols.append(Symbol(self, builder.info(name)));
   return symbols.size() == 1 ? nb::object(symbols[0]) : nb::tuple(symbols);
 }
 
@@ -122,7 +134,7 @@ nb::object add_input(nb::handle self, nb::handle name, nb::handle shape, nb::han
                      nb::handle dtype) {
   Shape whole = to_shape(shape);
   whole.insert(whole.begin(), to_shape(nb::make_tuple(batch_size))[0]);
-  nb::cast<Builder&>(self).input(to_name(name), whole, to_data_type(dtype));
+  nb::cast<PythonBuilder&>(self).input(to_name(name), whole, to_data_type(dtype));
   return latest_of(self);
 }
 
@@ -130,9 +142,11 @@ nb::object add_layer(nb::handle self, nb::handle layer, nb::handle inputs, nb::h
                      nb::handle attention, nb::handle initial_state) {
   if (!nb::isinstance<PythonLayer>(layer))
     fail("expected a layer, not {}", nb::repr(layer).c_str());
-  const auto& [spec, name] = nb::cast<const PythonLayer&>(layer);
-  nb::cast<Builder&>(self).add(spec, {name, names_in(self, inputs), name_in(self, lengths),
-                                      name_in(self, attention), names_in(self, initial_state)});
+  const auto& [spec, name, keeper] = nb::cast<const PythonLayer&>(layer);
+  auto& builder = nb::cast<PythonBuilder&>(self);
+  builder.keeper.keep(keeper);
+  builder.add(spec, {name, names_in(self, inputs), name_in(self, lengths), name_in(self, attention),
+                     names_in(self, initial_state)});
   return latest_of(self);
 }
 
@@ -140,7 +154,8 @@ nb::object apply(nb::handle layer, nb::handle inputs, nb::handle lengths, nb::ha
                  nb::handle initial_state) {
   const nb::list symbols = as_list(inputs);
   if (symbols.size() == 0) fail("a layer needs an input");
-  return add_layer(to_symbol(symbols[0]).builder, layer, inputs, lengths, attention, initial_state);
+  return add_layer(to_symbol(symbols[0]).builder.get(), layer, inputs, lengths, attention,
+                   initial_state);
 }
 
 }  // namespace
@@ -150,7 +165,8 @@ void bind_builder(nb::module_& module) {
   const auto from_info = [](const char* field) {
     return [field](const Symbol& self) { return nb::object(nb::cast(self.info).attr(field)); };
   };
-  nb::class_<Symbol>(module, "Symbol", "The output of a builder's input or layer.")
+  nb::class_<Symbol>(module, "Symbol", "The output of a builder's input or layer.",
+                     collectable<Symbol>())
       .def_prop_ro("name", from_info("name"))
       .def_prop_ro("dtype", from_info("dtype"))
       .def_prop_ro("shape", from_info("shape"))
@@ -159,17 +175,19 @@ void bind_builder(nb::module_& module) {
                                    to_string(self.info.shape)));
       });
 
-  nb::class_<PythonLayer>(module, "BaseLayer", "What the classes of runnel.layers derive from.")
+  nb::class_<PythonLayer>(module, "BaseLayer", "What the classes of runnel.layers derive from.",
+                          collectable<PythonLayer>())
       .def("__init__", make_layer, nb::arg("kind"), nb::arg("name").none(), nb::arg("settings"))
       .def("__call__", apply, nb::arg("inputs").none(), nb::kw_only(), optional("lengths"),
            optional("attention"), optional("initial_state"),
            "Adds the layer to the builder of its inputs, and returns its output.");
 
-  nb::class_<Builder>(module, "Builder", "Makes a model layer by layer.")
+  nb::class_<PythonBuilder>(module, "Builder", "Makes a model layer by layer.",
+                            collectable<PythonBuilder>())
       .def(
           "__init__",
-          [](Builder* self, nb::handle layout) {
-            new (self) Builder(layout_named(to_name(layout)));
+          [](PythonBuilder* self, nb::handle layout) {
+            new (self) PythonBuilder(layout_named(to_name(layout)));
           },
           nb::arg("layout") = "keras")
       .def("input", add_input, nb::arg("name").none(), nb::arg("shape").none(), nb::kw_only(),
@@ -181,14 +199,14 @@ void bind_builder(nb::module_& module) {
       .def(
           "output",
           [](nb::handle self, nb::handle symbol, nb::handle name) {
-            nb::cast<Builder&>(self).output(name_in(self, symbol), to_name(name));
+            nb::cast<PythonBuilder&>(self).output(name_in(self, symbol), to_name(name));
           },
           nb::arg("symbol"), optional("name"),
           "Makes it an output. A model with none gives those of its latest layer.")
       // This keeps the GIL, which is what stops another thread from adding a layer meanwhile.
       .def(
           "build",
-          [](const Builder& self, const nb::kwargs& options) {
+          [](const PythonBuilder& self, const nb::kwargs& options) {
             return to_python(self.build(to_options(options)));
           },
           "A model, with the options of runnel.load.");

@@ -17,22 +17,6 @@ namespace {
 /// Owned. A plain pointer, since a thread ends without the GIL.
 thread_local nb::python_error* pending = nullptr;
 
-/// An object that the library may copy and drop without the GIL.
-class Held {
- public:
-  explicit Held(nb::handle object) : object_(object.inc_ref().ptr(), release) {}
-  nb::handle get() const { return object_.get(); }
-
- private:
-  static void release(PyObject* object) {
-    if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire held;
-    Py_DECREF(object);
-  }
-
-  std::shared_ptr<PyObject> object_;
-};
-
 template <class Work>
 auto inside_step(Work work) {
   const nb::gil_scoped_acquire held;
@@ -138,6 +122,11 @@ nb::object unwrapped(const Function& function) {
   return function ? nb::borrow(function.template target<Wrapper>()->function.get()) : nb::none();
 }
 
+template <class Wrapper, class Function>
+void keep(Keeper& keeper, const Function& function) {
+  if (function) keeper.keep(function.template target<Wrapper>()->function);
+}
+
 nb::object function_class() { return nb::module_::import_("runnel.functions").attr("Function"); }
 
 }  // namespace
@@ -157,6 +146,20 @@ nb::object to_python(const UserFunction& function) {
 }
 
 nb::object to_python(const AfterLayer& callback) { return unwrapped<Callback>(callback); }
+
+Keeper keeper_of(const UserFunction& function) {
+  Keeper keeper;
+  keep<Run>(keeper, function.run);
+  keep<Outputs>(keeper, function.outputs);
+  return keeper;
+}
+
+Keeper keeper_of(const Options& options) {
+  Keeper keeper;
+  for (const auto& [name, function] : options.functions) keeper.keep(keeper_of(function));
+  keep<Callback>(keeper, options.after_layer);
+  return keeper;
+}
 
 bool restore_exception_behind(const std::exception& failure) {
   const std::unique_ptr<nb::python_error> raised(std::exchange(pending, nullptr));

@@ -5,7 +5,8 @@
 
 #include <exception>
 
-#include "runnel/function.h"
+#include "held.h"
+#include "runnel/model.h"
 
 namespace runnel::python {
 
@@ -15,6 +16,9 @@ AfterLayer to_after_layer(nanobind::handle callback);
 /// What each was made from.
 nanobind::object to_python(const UserFunction& function);
 nanobind::object to_python(const AfterLayer& callback);
+
+Keeper keeper_of(const UserFunction& function);
+Keeper keeper_of(const Options& options);
 
 /// A step cannot throw, so an exception from the user's function waits here. If that is what
 /// `failure` reports, this raises it in Python.

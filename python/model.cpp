@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "buffer.h"
 #include "compiler/configured_model.h"
+#include "functions.h"
 #include "graph/fail.h"
 #include "options.h"
 #include "pickle.h"
@@ -18,7 +19,10 @@ namespace {
 class PythonModel {
  public:
   explicit PythonModel(Model model)
-      : model_(std::move(model)), inputs_(model_.inputs()), outputs_(model_.outputs()) {}
+      : keeper(keeper_of(model.configured().options())),
+        model_(std::move(model)),
+        inputs_(model_.inputs()),
+        outputs_(model_.outputs()) {}
 
   const Model& model() const { return model_; }
 
@@ -38,6 +42,8 @@ class PythonModel {
     }
     return outputs;
   }
+
+  Keeper keeper;
 
  private:
   Model model_;
@@ -71,7 +77,8 @@ Model to_model(nb::handle source, const nb::dict& keywords) {
 
 void bind_model(nb::module_& module) {
   using Self = const PythonModel&;
-  nb::class_<PythonModel>(module, "Model", "A loaded network. Any number of threads may use it.")
+  nb::class_<PythonModel>(module, "Model", "A loaded network. Any number of threads may use it.",
+                          collectable<PythonModel>())
       .def_prop_ro("inputs", [](Self self) { return self.model().inputs(); })
       .def_prop_ro("outputs", [](Self self) { return self.model().outputs(); })
       .def_prop_ro("metadata", [](Self self) { return to_text_dict(self.model().metadata()); })
@@ -115,13 +122,15 @@ void bind_model(nb::module_& module) {
            "Stateless: a dict of all inputs in, a dict of all outputs back.")
       .def(
           "stream",
-          [](Self self) { return to_python(without_gil([&] { return self.model().stream(); })); },
+          [](Self self) {
+            return to_python(without_gil([&] { return self.model().stream(); }), self.keeper);
+          },
           "A stream with its own state, which shares this model's weights.")
       .def(
           "streams",
           [](Self self, nb::handle count) {
             const auto size = expect<size_t>(count, "a number of streams");
-            return to_python(without_gil([&] { return self.model().streams(size); }));
+            return to_python(without_gil([&] { return self.model().streams(size); }), self.keeper);
           },
           nb::arg("count").none(), "So many independent streams, which can step together.");
 

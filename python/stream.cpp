@@ -14,8 +14,9 @@ namespace {
 
 class PythonStream {
  public:
-  PythonStream(std::shared_ptr<Stream> stream, std::shared_ptr<bool> busy)
-      : owner_(std::move(stream)),
+  PythonStream(std::shared_ptr<Stream> stream, std::shared_ptr<bool> busy, Keeper functions)
+      : keeper(std::move(functions)),
+        owner_(std::move(stream)),
         inputs_(stream_.inputs()),
         outputs_(stream_.outputs()),
         busy_(std::move(busy)) {}
@@ -90,6 +91,8 @@ class PythonStream {
     return stream_.profile(count);
   }
 
+  Keeper keeper;
+
  private:
   /// `work` gives every output, and runs without the GIL.
   template <class Work>
@@ -112,17 +115,19 @@ class PythonStream {
 
 }  // namespace
 
-nb::object to_python(std::shared_ptr<Stream> stream, std::shared_ptr<bool> busy) {
-  return nb::cast(PythonStream(std::move(stream), std::move(busy)));
+nb::object to_python(std::shared_ptr<Stream> stream, std::shared_ptr<bool> busy,
+                     const Keeper& keeper) {
+  return nb::cast(PythonStream(std::move(stream), std::move(busy), keeper));
 }
 
-nb::object to_python(Stream stream) {
-  return to_python(std::make_shared<Stream>(std::move(stream)), std::make_shared<bool>());
+nb::object to_python(Stream stream, const Keeper& keeper) {
+  return to_python(std::make_shared<Stream>(std::move(stream)), std::make_shared<bool>(), keeper);
 }
 
 void bind_stream(nb::module_& module) {
   using Self = const PythonStream&;
-  nb::class_<PythonStream>(module, "Stream", "A model with fixed shapes and its own state.")
+  nb::class_<PythonStream>(module, "Stream", "A model with fixed shapes and its own state.",
+                           collectable<PythonStream>())
       .def_prop_ro("inputs", [](Self self) { return self.stream().inputs(); })
       .def_prop_ro("outputs", [](Self self) { return self.stream().outputs(); })
       .def("step", &PythonStream::step, nb::arg("inputs").none(),

@@ -25,8 +25,9 @@ Shape stacked(Shape shape, size_t count, bool in_place) {
 
 class PythonStreams {
  public:
-  explicit PythonStreams(Streams streams)
-      : streams_(std::make_shared<Streams>(std::move(streams))),
+  PythonStreams(Streams streams, Keeper functions)
+      : keeper(std::move(functions)),
+        streams_(std::make_shared<Streams>(std::move(streams))),
         inputs_(streams_->at(0).inputs()),
         outputs_(streams_->at(0).outputs()) {}
 
@@ -34,7 +35,8 @@ class PythonStreams {
 
   nb::object at(nb::handle index) const {
     const auto position = expect<int64_t>(index, "a stream's number");
-    return to_python({streams_, &streams_->at(position < 0 ? position + size() : position)}, busy_);
+    return to_python({streams_, &streams_->at(position < 0 ? position + size() : position)}, busy_,
+                     keeper);
   }
 
   nb::object iterate() const {
@@ -60,6 +62,8 @@ class PythonStreams {
       outputs_.write(outputs, port, gather(port, which, in_place).view());
     return outputs;
   }
+
+  Keeper keeper;
 
  private:
   /// Returns whether the streams took the place of an axis of length 1.
@@ -111,10 +115,13 @@ class PythonStreams {
 
 }  // namespace
 
-nb::object to_python(Streams streams) { return nb::cast(PythonStreams(std::move(streams))); }
+nb::object to_python(Streams streams, const Keeper& keeper) {
+  return nb::cast(PythonStreams(std::move(streams), keeper));
+}
 
 void bind_streams(nb::module_& module) {
-  nb::class_<PythonStreams>(module, "Streams", "Independent streams that can step together.")
+  nb::class_<PythonStreams>(module, "Streams", "Independent streams that can step together.",
+                            collectable<PythonStreams>())
       .def("__len__", &PythonStreams::size)
       .def("__iter__", &PythonStreams::iterate)
       .def("__getitem__", &PythonStreams::at, nb::arg("index").none(),

@@ -1,6 +1,8 @@
 """Lambda layers, custom operators, and the callback after each layer."""
 
+import gc
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -296,3 +298,53 @@ def test_quantising_leaves_a_function_that_stands_for_an_operator(op):
     assert [layer.op for layer in quantised.float_layers] == [op]
     (y,) = runnel.load(quantised.onnx, functions=functions).run({"x": X}).values()
     np.testing.assert_allclose(y, -X @ KERNEL[0], atol=0.02 * np.abs(y).max())
+
+
+class Owner:
+    """Holds whatever `keep` makes of one of its own methods."""
+
+    def __init__(self, keep):
+        self.kept = keep(self.double)
+
+    def double(self, *arguments):
+        return 2 * arguments[-1]
+
+
+def with_lambda(function):
+    return runnel.Sequential((4,), [layers.Lambda(function, name="double")])
+
+
+def loaded_with(function):
+    return runnel.load(with_lambda(np.cbrt).build().onnx(), functions={"double": function})
+
+
+HOLDERS = {
+    "layer": layers.Lambda,
+    "builder": with_lambda,
+    "symbol": lambda function: with_lambda(function).add(layers.Softmax()),
+    "built": lambda function: with_lambda(function).build(),
+    "watched": lambda function: with_lambda(np.cbrt).build(after_layer=function),
+    "loaded": loaded_with,
+    "stream": lambda function: loaded_with(function).stream(),
+    "streams": lambda function: loaded_with(function).streams(2),
+    "one of streams": lambda function: loaded_with(function).streams(2)[0],
+}
+
+
+@pytest.mark.parametrize("keep", HOLDERS.values(), ids=HOLDERS)
+def test_a_function_lives_as_long_as_its_holder_even_in_a_cycle(keep):
+    owner = Owner(keep)
+    kept, alive = owner.kept, weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert alive().kept is kept
+    del kept
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_stream_keeps_its_function_when_the_model_is_collected():
+    stream = Owner(loaded_with).kept.stream()
+    gc.collect()
+    x = np.ones((1, 4), np.float32)
+    np.testing.assert_array_equal(stream.step({"input": x})["double"], 2 * x)
