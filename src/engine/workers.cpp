@@ -45,13 +45,18 @@ class Workers::Crew {
   bool is_inherited() const { return born_ != forks.load(std::memory_order_relaxed); }
 
   bool run(int shares, Task task, void* context, std::chrono::nanoseconds work) {
+    // A share may call this again, and a thread must not try a mutex that it holds.
+    if (running_.load(std::memory_order_relaxed)) return false;
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock || !(awake_ || wakes_for(work))) return false;
+    running_.store(true, std::memory_order_relaxed);
+
     ++calls_;
     job_ = {task, context};
     fence_.fetch_add(1, std::memory_order_release);
     pthreadpool_parallelize_1d(pool_.get(), run_share, this, shares, 0);
     fence_.load(std::memory_order_acquire);
+    running_.store(false, std::memory_order_relaxed);
     return true;
   }
 
@@ -108,6 +113,8 @@ class Workers::Crew {
     void* context;
   } job_ = {};
   std::atomic<uint64_t> calls_ = 0;
+  std::atomic<bool> running_ = false;
+
   /// The pool orders the shares' memory itself, but not where ThreadSanitizer can see it.
   std::atomic<unsigned> fence_ = 0;
   std::jthread watch_;
