@@ -13,6 +13,9 @@ namespace {
 /// Past this many live blocks the oldest gets memory of its own, so placement takes linear time
 /// when an unrolled loop keeps every row until the end.
 constexpr size_t max_sharing_blocks = 256;
+/// Bounds on the search for a tighter placement: its rounds, and the blocks placed in them all.
+constexpr size_t max_retries = 32;
+constexpr size_t blocks_retried = 8192;
 
 /// Whether `next` can take over the memory of `current`.
 bool can_take_over(const Plan& plan, const std::vector<Lifetime>& lifetimes, int current,
@@ -114,14 +117,17 @@ std::pair<int64_t, int64_t> clash(const std::vector<Block>& blocks, int i, int j
           offset + (blocks[j].followed == i ? std::min(blocks[j].lead, bytes(j)) : bytes(j))};
 }
 
-/// From the greatest priority down, each at the lowest offset that is free for its whole life.
-/// Returns the bytes that they take.
 template <class Priority>
-size_t place_in_order(std::vector<Block>& blocks, size_t alignment, Priority priority) {
+std::vector<int> greatest_first(const std::vector<Block>& blocks, Priority priority) {
   std::vector<int> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(),
                     [&](int i) { return std::pair(priority(blocks[i]), -i); });
+  return order;
+}
+
+/// Each at the lowest offset that is free for its whole life. Returns the bytes that they take.
+size_t place_in_order(std::vector<Block>& blocks, const std::vector<int>& order, size_t alignment) {
   std::vector<bool> is_placed(blocks.size());
   std::vector<std::pair<int64_t, int64_t>> clashes;
   size_t total = 0;
@@ -149,22 +155,52 @@ size_t place_in_order(std::vector<Block>& blocks, size_t alignment, Priority pri
   return total;
 }
 
+/// The most bytes that are alive at once, which no placement without overlaps can beat.
+size_t peak_bytes(const std::vector<Block>& blocks) {
+  size_t peak = 0;
+  for (int i = 0; i < std::ssize(blocks); ++i) {
+    size_t alive = blocks[i].bytes;
+    for (const int j : blocks[i].neighbours) alive += j < i ? blocks[j].bytes : 0;
+    peak = std::max(peak, alive);
+  }
+  return peak;
+}
+
 void place_blocks(std::vector<Block>& blocks, size_t alignment) {
   find_neighbours(blocks);
-  const auto largest = [](const Block& block) { return block.bytes; };
-  size_t least = place_in_order(blocks, alignment, largest);
-  if (std::ranges::all_of(blocks, [](const Block& block) { return block.followed < 0; })) return;
-  // Going back in time, each input can sit just above the output that follows it. That is tried
-  // from the end, and from the last of the largest blocks, with what comes after it placed last.
-  const auto peak = std::ranges::max_element(blocks | std::views::reverse, {}, &Block::bytes);
-  std::vector<Block> tried = blocks;
-  for (const size_t pivot : {Lifetime::never, peak->lifetime.first}) {
-    const size_t total = place_in_order(tried, alignment, [&](const Block& block) {
-      const auto [first, last] = block.lifetime;
-      return std::tuple(first <= pivot, first <= pivot ? last : SIZE_MAX - first, block.bytes);
-    });
-    if (total < least) std::tie(least, blocks) = std::tie(total, tried);
+  std::vector<int> best;
+  size_t least = SIZE_MAX;
+  bool best_is_placed = false;
+  const auto attempt = [&](const std::vector<int>& order) {
+    const size_t total = place_in_order(blocks, order, alignment);
+    best_is_placed = total < least;
+    if (best_is_placed) std::tie(least, best) = std::tie(total, order);
+  };
+
+  // Largest first can leave gaps. The block that ends up on top then gets the first choice.
+  std::vector<int> order = greatest_first(blocks, [](const Block& block) { return block.bytes; });
+  attempt(order);
+  const size_t near_peak = peak_bytes(blocks) * 21 / 20 + 4 * alignment;
+  const size_t retries = std::min(max_retries, blocks_retried / (blocks.size() + 1));
+  for (size_t retry = 0; retry < retries && least > near_peak; ++retry) {
+    const auto top = std::ranges::max_element(
+        order, {}, [&](int i) { return blocks[i].offset + blocks[i].bytes; });
+    std::rotate(order.begin(), top, top + 1);
+    attempt(order);
   }
+
+  if (std::ranges::any_of(blocks, [](const Block& block) { return block.followed >= 0; })) {
+    // Going back in time, each input can sit just above the output that follows it. That is tried
+    // from the end, and from the last of the largest blocks, with what comes after it placed last.
+    const auto peak = std::ranges::max_element(blocks | std::views::reverse, {}, &Block::bytes);
+    for (const size_t pivot : {Lifetime::never, peak->lifetime.first}) {
+      attempt(greatest_first(blocks, [&](const Block& block) {
+        const auto [first, last] = block.lifetime;
+        return std::tuple(first <= pivot, first <= pivot ? last : SIZE_MAX - first, block.bytes);
+      }));
+    }
+  }
+  if (!best_is_placed) place_in_order(blocks, best, alignment);
 }
 
 }  // namespace
