@@ -19,6 +19,9 @@ CASES = {
     "dilated": ((1, 48, 33, 35), (48, 3, 3), {"dilations": [2, 3]}),
     "5": ((1, 100, 301), (130, 5), {}),
     "13 dilated": ((2, 32, 700), (32, 13), {"dilations": [10], "pads": [120, 0]}),
+    "bands": ((1, 32, 101, 70), (32, 3, 3), {"pads": [1, 1, 1, 1]}),
+    "strided bands": ((1, 48, 131, 66), (48, 3, 3), {"strides": [2, 1], "pads": [1, 1, 1, 1]}),
+    "dilated bands": ((1, 32, 9001), (32, 13), {"dilations": [3], "pads": [36, 0]}),
 }
 
 
@@ -45,6 +48,11 @@ def test_fewer_multiplications_give_the_same_values(case, has_epilogue):
     assert fast.summary().macs < 0.8 * plain.summary().macs
     (actual,), (expected,) = fast.step(feed).values(), reference(model, feed).values()
     np.testing.assert_allclose(actual, expected, 0, TOLERANCE * np.abs(expected).max())
+
+
+def test_a_large_image_is_never_transformed_whole():
+    model, feed = convolution((1, 32, 300, 70), (32, 3, 3), {}, has_epilogue=False)
+    assert runnel.load(model).stream().summary().scratch_bytes < 2.5 * feed["x"].nbytes
 
 
 def test_nan_stays_within_a_tile_of_its_windows():

@@ -81,18 +81,14 @@ class WinogradConvolution {
   }
 
   Value result(Epilogue epilogue) const {
-    Value y = product(input(), weights(), 1 + static_cast<int>(axes_.size()));
+    const Value x = padded_input(), w = weights();
     for (Value* operand : {&epilogue.bias, &epilogue.residual, &epilogue.slope})
       *operand = *operand ? in_tiles(*operand) : Value();
-    // The innermost axis goes first, so that the last pass has the longest rows.
-    for (auto each = transforms_.rbegin(); each != transforms_.rend(); ++each) {
-      const int within = each->first + 1;
-      const Value points = summed_last(y, within);
-      const Tensor& matrix = each->second.output;
-      y = fused_product(points, matrix_for(points, matrix, within),
-                        with_size(y.shape(), within, matrix.shape()[0]),
-                        each + 1 == transforms_.rend() ? epilogue : Epilogue());
-    }
+    Values bands;
+    const int64_t tiles = axes_[0].tiles, height = band_tiles(w);
+    for (int64_t first = 0; first < tiles; first += height)
+      bands.push_back(band(x, w, epilogue, first, std::min(height, tiles - first)));
+    Value y = concat(bands, tile_axis(0));
     Shape shape = {y.dim(0), 1, y.dim(1)};
     for (size_t i = 0; i < axes_.size(); ++i) shape.push_back(covered(i));
     y = reshape(y, shape);
@@ -105,8 +101,42 @@ class WinogradConvolution {
   /// The outputs along an axis, with those that fill its last tiles.
   int64_t covered(size_t i) const { return axes_[i].tiles * tiles_[i].outputs * axes_[i].phases; }
 
-  /// Transformed, and unfolded as the first operand of a product.
-  Value input() const {
+  /// The tiles of the first axis that go through all the passes together, so that the points of a
+  /// large image stay in cache. Each band reads the weights again, and the rows that it overlaps.
+  int64_t band_tiles(Value weights) const {
+    constexpr int64_t cached_floats = 128 << 10, most_bands = 256;
+    int64_t floats = original_.x.dim(0) * (original_.x.dim(1) + original_.weights.dim(0));
+    for (size_t i = 0; i < axes_.size(); ++i)
+      floats *= (i == 0 ? 1 : axes_[i].tiles) * tiles_[i].points() * axes_[i].phases;
+    const int64_t most =
+        std::max({divide_up(std::max(cached_floats, 2 * weights.size()), floats),
+                  8 * (axes_[0].window.extent() - 1), divide_up(axes_[0].tiles, most_bands)});
+    return balanced(axes_[0].tiles, static_cast<int>(std::min(most, axes_[0].tiles)));
+  }
+
+  Value band(Value x, Value weights, Epilogue epilogue, int64_t first, int64_t count) const {
+    const Window& window = axes_[0].window;
+    const int64_t rows = tiles_[0].outputs;
+    x = slice(x, tile_axis(0), first * window.hop * rows,
+              ((count - 1) * window.hop + window.extent()) * rows + tiles_[0].taps - 1);
+    for (Value* operand : {&epilogue.bias, &epilogue.residual, &epilogue.slope}) {
+      if (*operand && operand->dim(tile_axis(0)) > 1)
+        *operand = slice(*operand, tile_axis(0), first, count);
+    }
+    Value y = product(transformed(x), weights, 1 + static_cast<int>(axes_.size()));
+    // The innermost axis goes first, so that the last pass has the longest rows.
+    for (auto each = transforms_.rbegin(); each != transforms_.rend(); ++each) {
+      const int within = each->first + 1;
+      const Value points = summed_last(y, within);
+      const Tensor& matrix = each->second.output;
+      y = fused_product(points, matrix_for(points, matrix, within),
+                        with_size(y.shape(), within, matrix.shape()[0]),
+                        each + 1 == transforms_.rend() ? epilogue : Epilogue());
+    }
+    return y;
+  }
+
+  Value padded_input() const {
     Value x = original_.x;
     Shape shape = {x.dim(0), x.dim(1)};
     for (size_t i = 0; i < axes_.size(); ++i) {
@@ -114,7 +144,11 @@ class WinogradConvolution {
       x = padded_to(x, 2 + static_cast<int>(i), length * axes_[i].phases);
       shape.insert(shape.end(), {length, 1, axes_[i].phases});
     }
-    x = reshape(x, shape);
+    return reshape(x, shape);
+  }
+
+  /// Also unfolded, as the first operand of a product.
+  Value transformed(Value x) const {
     for (const auto& [axis, matrices] : transforms_) {
       x = unfold(x, axis, {matrices.input.shape()[0], matrices.output.shape()[0]});
       x = product(x, matrix_for(x, matrices.input, axis + 1), 1);
