@@ -18,8 +18,8 @@ constexpr bool is_plain_row(const Params& p) {
 }
 
 template <class Params>
-constexpr bool is_lone_step(const Params& p) {
-  return is_plain_row(p) && p.steps == 1 && !p.has_mask && p.has_input_weights;
+constexpr bool is_unhoisted(const Params& p) {
+  return is_plain_row(p) && p.block_steps == 1 && !p.has_mask && p.has_input_weights;
 }
 
 struct PlainRowParams : RecurrentParams {
@@ -29,17 +29,17 @@ struct PlainRowParams : RecurrentParams {
   static constexpr SparseForm forms[3] = {};
 };
 
-/// A stream's usual step.
-struct LoneStepParams : PlainRowParams {
-  static constexpr Index steps = 1, block_steps = 1;
+/// A stream's usual step, and every step of a very small layer.
+struct UnhoistedParams : PlainRowParams {
+  static constexpr Index block_steps = 1;
   static constexpr bool has_mask = false, has_input_weights = true;
 };
 
 /// Whether the type alone says so.
 template <class Params>
-constexpr bool is_known_lone_step() {
-  if constexpr (is_fixed<Params>) return is_lone_step(Params{});
-  return __is_same(Params, LoneStepParams);
+constexpr bool is_known_unhoisted() {
+  if constexpr (is_fixed<Params>) return is_unhoisted(Params{});
+  return __is_same(Params, UnhoistedParams);
 }
 
 }  // namespace

@@ -112,7 +112,7 @@ class RecurrentLayer {
       const Index count = lesser(p_.block_steps, p_.steps - first);
       if (Format::has_options && !p_.has_input_weights) {
         interleave_inputs(first, count);
-      } else if (!is_lone) {
+      } else if (!inputs_in_tiles) {
         hoist_inputs(first, count);
       }
       const float* from_input = hoisted_;
@@ -137,10 +137,10 @@ class RecurrentLayer {
   using State = typename Format::State;
   static constexpr bool inlines_gates =
       Format::inlines_standard_gates && (is_fixed<Params> || __is_base_of(PlainRowParams, Params));
-  /// Such a step has nothing to hoist. Where there are caches, each tile takes its input's products
-  /// as it goes, so that all the weights are walked once, in either direction.
-  static constexpr bool is_lone = inlines_gates && Isa::geometry.hoisted_rows > 1 &&
-                                  is_known_lone_step<Params>();
+  /// Where there are caches, each tile of such a step takes its input's products as it goes, so
+  /// that all the weights are walked once, in either direction.
+  static constexpr bool inputs_in_tiles = inlines_gates && Isa::geometry.hoisted_rows > 1 &&
+                                  is_known_unhoisted<Params>();
 
   RUNNEL_INLINE Cell kind() const { return First == Last ? Cell{First} : p_.equations.cell; }
   RUNNEL_INLINE int gates() const { return gate_count(kind()); }
@@ -345,15 +345,15 @@ class RecurrentLayer {
         own_part(unit_vectors()),     form_of(Weights),         room()};
     if constexpr (inlines_gates) {
       const auto take_inputs = [&]([[maybe_unused]] Index unit, auto count) RUNNEL_INLINE_LAMBDA {
-        if constexpr (is_lone && Weights == RecurrentParams::recurrent_weights) {
+        if constexpr (inputs_in_tiles && Weights == RecurrentParams::recurrent_weights) {
           gate_tile<Isa, 1, count.value>(
               input_stage<Phase::cell_gates>(hoisted_, 0),
-              input_product(operand<Element>(RecurrentParams::input), 0, 1), 0, unit);
+              input_product(operand<Element>(RecurrentParams::input) + time * p_.input_stride[0], 0, 1), 0, unit);
         }
       };
       if (p_.standard && rows == 1 && product.form == SparseForm::dense)
         return sweep_row<Isa>(stage(Constant<1>{}), product, goes_backwards(time), take_inputs,
-                              is_lone ? p_.input_size : 0);
+                              inputs_in_tiles ? p_.input_size : 0);
     }
     cover(stage(Constant < is_fixed<Params> && !Format::has_options > {}), product,
           goes_backwards(time));
@@ -458,7 +458,7 @@ RUNNEL_INLINE void run_recurrent(const Params& p, Operands operands) {
     run_own_copy(p);
   } else {
     if constexpr (Format::inlines_standard_gates) {
-      if (is_lone_step(p)) return run_own_copy(LoneStepParams{{p}});
+      if (is_unhoisted(p)) return run_own_copy(UnhoistedParams{{p}});
       if (is_plain_row(p)) return run_own_copy(PlainRowParams{p});
     }
     run_layer<Isa, Format, 0, last>(p, operands);

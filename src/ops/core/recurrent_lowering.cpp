@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/plain_row.h"
 #include "ops/core/concat.h"
 #include "ops/core/recurrent.h"
 #include "ops/core/view.h"
@@ -62,6 +63,17 @@ int64_t pack_matrices(Lowering& lowering, const RecurrentInputs& in, RecurrentPa
   return multiplied;
 }
 
+/// A step of so few units mostly waits for its gates. A short input's products then cost less in
+/// that wait than ahead of it.
+bool waits_on_gates(const RecurrentParams& p, const RecurrentInputs& in,
+                    const kernels::Geometry& geometry) {
+  constexpr int64_t most_vectors = 2, longest_input = 32;
+  return kernels::is_plain_row(p) && !p.has_mask &&
+         in.recurrent_weights.type() == DataType::float32 &&
+         p.units <= most_vectors * geometry.lanes &&
+         (!in.input_weights || p.input_size <= longest_input);
+}
+
 }  // namespace
 
 Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& p,
@@ -98,6 +110,7 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
   if (in.mask)
     place(RecurrentParams::mask, in_step_order(lowering.view(in.mask), reversed), p.mask_stride);
   p.is_ragged = p.batch > 1 && p.mask_stride[1] != 0;
+    if (waits_on_gates(p, in, lowering.geometry())) p.block_steps = 1;
   if (in.attention) {
     place(RecurrentParams::attention, in_step_order(lowering.view(in.attention), reversed),
           p.attention_stride);
