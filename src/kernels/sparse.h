@@ -22,6 +22,12 @@ RUNNEL_INLINE IntVector<Isa> load_scattered(const void* inputs, const uint16_t* 
   return IntVector<Isa>{word(Lane)...};
 }
 
+/// In each four lanes, the one at `Which`.
+template <int Which, class Words, int... Lane>
+RUNNEL_INLINE Words spread_in_quads(Words x, Sequence<Lane...> /*lanes*/) {
+  return __builtin_shufflevector(x, x, (Lane / 4 * 4 + Which)...);
+}
+
 /// The inputs of an entry.
 template <class Isa, class Weight, SparseForm Form, class Input>
 RUNNEL_INLINE auto sparse_factor(const Input* inputs, const uint16_t* columns,
@@ -39,6 +45,8 @@ RUNNEL_INLINE auto sparse_factor(const Input* inputs, const uint16_t* columns,
     return Times::scalar(first);
   } else if constexpr (Form == SparseForm::window) {
     return as_factor(Isa::pick_from_two(first, Isa::widen_bytes(picks)));
+  } else if constexpr (Form == SparseForm::quads) {
+    return as_factor(Isa::load_quads(reinterpret_cast<const float*>(inputs), columns));
   } else {
     return as_factor(load_scattered<Isa>(inputs, columns, LaneNumbers<Isa>{}));
   }
@@ -53,7 +61,8 @@ RUNNEL_OUT_OF_LINE void add_runs(ChunkSums<Isa, Weight>* chunk_sums, const Input
                                  Index row_stride, const uint32_t* packed, Index chunk) {
   using Times = Multiplier<Isa, Weight>;
   constexpr Index entry_weights = lanes<Isa> * Times::group;
-  constexpr Index entry_columns = Form == SparseForm::scattered ? lanes<Isa> : 1;
+  constexpr int depth = steps_per_read(Form);
+  constexpr Index entry_columns = step_columns(Form, lanes<Isa>);
   constexpr Index entry_picks = Form == SparseForm::window ? lanes<Isa> : 0;
   const auto& header = *reinterpret_cast<const SparseHeader*>(packed);
   const auto* first_runs = reinterpret_cast<const uint32_t*>(&header + 1);
@@ -64,7 +73,7 @@ RUNNEL_OUT_OF_LINE void add_runs(ChunkSums<Isa, Weight>* chunk_sums, const Input
     const auto* weights =
         reinterpret_cast<const Weight*>(packed + header.weights) + entry * entry_weights;
     const auto* columns =
-        reinterpret_cast<const uint16_t*>(packed + header.columns) + entry * entry_columns;
+        reinterpret_cast<const uint16_t*>(packed + header.columns) + entry / depth * entry_columns;
     const auto* picks =
         reinterpret_cast<const int8_t*>(packed + header.picks) + entry * entry_picks;
     const Input* first = inputs + static_cast<Index>(run->first_column) * Times::group;
@@ -72,20 +81,36 @@ RUNNEL_OUT_OF_LINE void add_runs(ChunkSums<Isa, Weight>* chunk_sums, const Input
     typename Times::Sum sums[Rows][run_vectors];
     for_each_sum<Rows, run_vectors>(
         [&](int r, int v) RUNNEL_INLINE_LAMBDA { sums[r][v] = chunk_sums[r][run->vectors[v]]; });
-    for (uint32_t steps = run->steps; steps > 0; --steps) {
+    for (uint32_t steps = run->steps; steps > 0; steps -= depth) {
       RUNNEL_UNROLL
       for (int v = 0; v < run_vectors; ++v) {
-        const auto factor = Times::vector(weights);
-        RUNNEL_UNROLL
-        for (int r = 0; r < Rows; ++r) {
-          sums[r][v] = Times::add(
-              sums[r][v], sparse_factor<Isa, Weight, Form>(first + r * row_stride, columns, picks),
-              factor);
+        const auto inputs_of = [&](int r) RUNNEL_INLINE_LAMBDA {
+          return sparse_factor<Isa, Weight, Form>(first + r * row_stride, columns, picks);
+        };
+        const auto add_term = [&](int step, auto input) RUNNEL_INLINE_LAMBDA {
+          const auto factor = Times::vector(weights + (step * run_vectors + v) * entry_weights);
+          RUNNEL_UNROLL
+          for (int r = 0; r < Rows; ++r) sums[r][v] = Times::add(sums[r][v], input(r), factor);
+        };
+        if constexpr (Form == SparseForm::quads) {
+          typename Times::Factor quads[Rows];
+          RUNNEL_UNROLL
+          for (int r = 0; r < Rows; ++r) quads[r] = inputs_of(r);
+          RUNNEL_UNROLL
+          for (int step = 0; step < depth; ++step) {
+            with_constant<0, depth - 1>(step, [&](auto which) RUNNEL_INLINE_LAMBDA {
+              add_term(step, [&](int r) RUNNEL_INLINE_LAMBDA {
+                return spread_in_quads<decltype(which)::value>(quads[r], LaneNumbers<Isa>{});
+              });
+            });
+          }
+        } else {
+          add_term(0, inputs_of);
         }
-        weights += entry_weights;
         columns += entry_columns;
         picks += entry_picks;
       }
+      weights += depth * run_vectors * entry_weights;
     }
     for_each_sum<Rows, run_vectors>(
         [&](int r, int v) RUNNEL_INLINE_LAMBDA { chunk_sums[r][run->vectors[v]] = sums[r][v]; });
@@ -135,7 +160,7 @@ RUNNEL_INLINE void sparse_sweep(const Stage& stage, const SparseProduct<Input>& 
         RUNNEL_UNROLL
         for (int gate = 0; gate < gates; ++gate) own[gate] = stage.start(r, unit, gate);
       });
-      with_constant<1, static_cast<int>(SparseForm::scattered)>(
+      with_constant<1, sparse_form_count - 1>(
           static_cast<int>(product.form), [&](auto which) RUNNEL_INLINE_LAMBDA {
             constexpr auto form = SparseForm{which.value};
             if constexpr (has_form(Isa::geometry, form, sizeof(Input) == 1)) {

@@ -21,7 +21,11 @@ enum class SparseForm {
   window,
   /// Each in its own, anywhere.
   scattered,
+  /// Each four lanes share a column, and take the next three in the steps that follow. This suits
+  /// small blocks.
+  quads,
 };
+constexpr int sparse_form_count = static_cast<int>(SparseForm::quads) + 1;
 
 constexpr int run_vectors = 4;
 constexpr int max_chunk_vectors = 16;
@@ -30,7 +34,7 @@ constexpr int max_chunk_vectors = 16;
 /// and then the number of runs.
 struct SparseHeader {
   uint32_t runs;
-  /// A uint16 for each entry, or for each lane if they are scattered, from the run's first column.
+  /// Each is a uint16, from the run's first column. See `step_columns`.
   uint32_t columns;
   /// In the window form, a byte for each lane, from the entry's column.
   uint32_t picks;
@@ -52,6 +56,7 @@ constexpr int chunk_units(int gates) { return gates == 3 ? 4 : max_chunk_vectors
 
 constexpr bool has_form(const Geometry& geometry, SparseForm form, bool of_bytes) {
   const bool loads_words = !of_bytes || geometry.byte_group == 4;
+  if (form == SparseForm::quads) return !of_bytes && geometry.lanes >= 8;
   if (form == SparseForm::window) return loads_words && geometry.lanes >= 8;
   return form != SparseForm::scattered || (loads_words && geometry.lanes > 1);
 }
@@ -59,7 +64,17 @@ constexpr bool has_form(const Geometry& geometry, SparseForm form, bool of_bytes
 /// The most rows of inputs that pass through a run together. Scattered loads gain nothing from it.
 constexpr int sparse_tile_rows(const Geometry& geometry, SparseForm form) {
   if (form == SparseForm::scattered) return 1;
-  return geometry.tile_rows[run_vectors] < 4 ? geometry.tile_rows[run_vectors] : 4;
+  // Each row's quads take a register too.
+  const int most = geometry.tile_rows[run_vectors] - (form == SparseForm::quads ? 1 : 0);
+  return most < 4 ? most : 4;
+}
+
+/// The steps that one read of the inputs serves. Only the first has columns.
+constexpr int steps_per_read(SparseForm form) { return form == SparseForm::quads ? 4 : 1; }
+
+/// The columns that such a step holds for each of its vectors.
+constexpr int step_columns(SparseForm form, int lanes) {
+  return form == SparseForm::scattered ? lanes : form == SparseForm::quads ? lanes / 4 : 1;
 }
 
 }  // namespace

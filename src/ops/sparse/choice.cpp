@@ -18,16 +18,18 @@ struct Candidate {
   /// Above this it is not worth measuring.
   double hopeless_density;
 };
-constexpr Candidate sparse_forms[] = {
-    {SparseForm::shared, 0.7}, {SparseForm::window, 0.4}, {SparseForm::scattered, 0.2}};
+constexpr Candidate sparse_forms[] = {{SparseForm::shared, 0.7},
+                                      {SparseForm::window, 0.4},
+                                      {SparseForm::scattered, 0.2},
+                                      {SparseForm::quads, 0.5}};
 
 std::optional<SparseForm> forced_form() {
   const char* setting = std::getenv("RUNNEL_SPARSE");
   if (setting == nullptr || *setting == '\0') return {};
-  constexpr std::string_view names[] = {"off", "shared", "window", "scattered"};
+  constexpr std::string_view names[] = {"off", "shared", "window", "scattered", "quads"};
   const auto* found = std::ranges::find(names, setting);
   if (found == std::end(names))
-    fail("RUNNEL_SPARSE is \"{}\", but must be off, shared, window or scattered", setting);
+    fail("RUNNEL_SPARSE is \"{}\", but must be off, shared, window, scattered or quads", setting);
   return static_cast<SparseForm>(found - names);
 }
 

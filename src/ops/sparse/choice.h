@@ -32,7 +32,7 @@ struct SparseCensus {
   int64_t nonzeros = 0;
   int weight_bytes = 0;
   /// By form. Too many nonzeros leave them all empty.
-  std::array<PackedSize, 4> sizes;
+  std::array<PackedSize, kernels::sparse_form_count> sizes;
 
   const PackedSize& size_in(SparseForm form) const { return sizes[static_cast<size_t>(form)]; }
 };

@@ -77,6 +77,12 @@ SparseMatrix::SparseMatrix(const SparseTensor& weights, int gates, const Shape& 
     }
   }
   std::partial_sum(row_starts_.begin(), row_starts_.end(), row_starts_.begin());
+  // With a bound, so that a few weights among very many columns take little memory.
+  if (kernels::has_form(geometry, SparseForm::quads, of_bytes_) &&
+      column_count_ / 64 < terms_.size()) {
+    is_used_.resize(column_count_);
+    for (const Term& term : terms_) is_used_[term.column] = 1;
+  }
 }
 
 int64_t SparseMatrix::chunk_count() const {
@@ -94,18 +100,21 @@ SparseMatrix::Cursor SparseMatrix::cursor_of(int64_t chunk, int vector) const {
   return cursor;
 }
 
+uint32_t SparseMatrix::next_column(const Cursor& cursor, size_t lane) const {
+  return cursor.next[lane] < cursor.end[lane] ? terms_[cursor.next[lane]].column : UINT32_MAX;
+}
+
 /// Each entry starts at the least column that is left, and takes the next term of every lane that
 /// has one within its reach. The other lanes read that column, so that none reads what lies between
 /// or after the inputs.
 void SparseMatrix::take_entries(SparseForm form, uint32_t end_column, Cursor& cursor,
                                 std::vector<Entry>& entries) const {
+  if (form == SparseForm::quads) return take_quads(end_column, cursor, entries);
   const auto lanes = static_cast<uint32_t>(geometry_.lanes);
-  const auto next_column = [&](uint32_t lane) {
-    return cursor.next[lane] < cursor.end[lane] ? terms_[cursor.next[lane]].column : UINT32_MAX;
-  };
+
   std::array<uint32_t, max_lanes> heads;
   heads.fill(UINT32_MAX);
-  for (uint32_t lane = 0; lane < lanes; ++lane) heads[lane] = next_column(lane);
+  for (uint32_t lane = 0; lane < lanes; ++lane) heads[lane] = next_column(cursor, lane);
   entries.clear();
   for (uint32_t least = 0; (least = std::ranges::min(heads)) < end_column;) {
     Entry& entry = entries.emplace_back(Entry{least});
@@ -119,9 +128,52 @@ void SparseMatrix::take_entries(SparseForm form, uint32_t end_column, Cursor& cu
       entry.lanes[lane] = {least, 0};
       if (heads[lane] >= reach) continue;
       entry.lanes[lane] = terms_[cursor.next[lane]++];
-      heads[lane] = next_column(lane);
+      heads[lane] = next_column(cursor, lane);
     }
   }
+}
+
+/// The last four adjacent columns that hold this one and all have weights. Any other column may
+/// hold anything, so it must not be multiplied.
+std::optional<uint32_t> SparseMatrix::quad_start(uint32_t column) const {
+  for (uint32_t back = 0; back < 4 && back <= column; ++back) {
+    const uint32_t start = column - back;
+    if (start + 4 <= column_count_ && std::memchr(&is_used_[start], 0, 4) == nullptr) return start;
+  }
+  return {};
+}
+
+/// Four entries at a time. Each four lanes start at the least column that they have left, and when
+/// they have none, read those of the lanes that have.
+void SparseMatrix::take_quads(uint32_t end_column, Cursor& cursor,
+                              std::vector<Entry>& entries) const {
+  entries.clear();
+  for (;;) {
+    std::array<uint32_t, max_lanes / 4> starts;
+    starts.fill(UINT32_MAX);
+    for (int lane = 0; lane < geometry_.lanes; ++lane)
+      starts[lane / 4] = std::min(starts[lane / 4], next_column(cursor, lane));
+    const uint32_t least = std::ranges::min(starts);
+    if (least >= end_column) return;
+    for (uint32_t& start : starts) start = *quad_start(start < end_column ? start : least);
+    for (uint32_t step = 0; step < 4; ++step) {
+      Entry& entry = entries.emplace_back();
+      for (int lane = 0; lane < geometry_.lanes; ++lane) {
+        const uint32_t column = starts[lane / 4] + step;
+        const bool has_term = column < end_column && next_column(cursor, lane) == column;
+        entry.lanes[lane] = has_term ? terms_[cursor.next[lane]++] : Term{column, 0};
+      }
+    }
+  }
+}
+
+bool SparseMatrix::can_take(SparseForm form) const {
+  if (!kernels::has_form(geometry_, form, of_bytes_)) return false;
+  if (form == SparseForm::window) return column_count_ >= 2U * geometry_.lanes;
+  if (form != SparseForm::quads) return true;
+  return !is_used_.empty() && std::ranges::all_of(terms_, [&](const Term& term) {
+    return quad_start(term.column).has_value();
+  });
 }
 
 template <class Visit>
@@ -157,15 +209,15 @@ kernels::SparseHeader SparseMatrix::header_for(SparseForm form, PackedSize& size
     return static_cast<uint32_t>(start / 4);
   };
   return {reserve(size.runs * int64_t{sizeof(kernels::SparseRun)}),
-          reserve(entries * (form == SparseForm::scattered ? lanes : 1) * 2),
+          reserve(entries / kernels::steps_per_read(form) *
+                  kernels::step_columns(form, geometry_.lanes) * 2),
           reserve(form == SparseForm::window ? entries * lanes : 0),
           reserve(entries * lanes * weight_bytes_)};
 }
 
 PackedSize SparseMatrix::size_in(SparseForm form) const {
   PackedSize size;
-  const bool is_too_narrow = form == SparseForm::window && column_count_ < 2U * geometry_.lanes;
-  if (is_too_narrow || !kernels::has_form(geometry_, form, of_bytes_)) return size;
+  if (!can_take(form)) return size;
   for_each_run(form, [&](const Run& run) {
     ++size.runs;
     size.steps += static_cast<int64_t>(run.steps());
@@ -183,6 +235,7 @@ Tensor SparseMatrix::packed(SparseForm form, PackedSize size) const {
   std::memcpy(at(0), &header, sizeof header);
   const auto first_runs = result.values<int32_t>().subspan(sizeof header / 4, chunk_count() + 1);
 
+  const int lanes_per_column = geometry_.lanes / kernels::step_columns(form, geometry_.lanes);
   uint32_t first_step = 0;
   for_each_run(form, [&](const Run& run) {
     const auto steps = static_cast<uint32_t>(run.steps());
@@ -196,10 +249,13 @@ Tensor SparseMatrix::packed(SparseForm form, PackedSize size) const {
         // A vector that has ended reads the longest one's inputs, with weights of zero.
         const bool has_ended = step >= run.entries_by_vector[vector].size();
         const Entry& entry = run.entries_by_vector[has_ended ? run.vectors[0] : vector][step];
-        if (form != SparseForm::scattered)
-          append<uint16_t>(columns, entry.column - run.first_column);
+        for (int lane = 0; step % kernels::steps_per_read(form) == 0 && lane < geometry_.lanes;
+             lane += lanes_per_column) {
+          const bool is_window = form == SparseForm::window;
+          append<uint16_t>(
+              columns, (is_window ? entry.column : entry.lanes[lane].column) - run.first_column);
+        }
         for (const auto [column, bits] : std::span(entry.lanes, geometry_.lanes)) {
-          if (form == SparseForm::scattered) append<uint16_t>(columns, column - run.first_column);
           if (form == SparseForm::window) append<uint8_t>(picks, column - entry.column);
           const uint32_t weight = has_ended ? 0 : bits;
           weight_bytes_ == 1 ? append<uint8_t>(weights, weight) : append(weights, weight);

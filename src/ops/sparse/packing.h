@@ -1,6 +1,7 @@
 // Arranges sparse weights as kernels/params/sparse.h describes.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "graph/sparse_tensor.h"
@@ -53,8 +54,12 @@ class SparseMatrix {
 
   int64_t chunk_count() const;
   Cursor cursor_of(int64_t chunk, int vector) const;
+  uint32_t next_column(const Cursor& cursor, size_t lane) const;
   void take_entries(SparseForm form, uint32_t end_column, Cursor& cursor,
                     std::vector<Entry>& entries) const;
+  std::optional<uint32_t> quad_start(uint32_t column) const;
+  void take_quads(uint32_t end_column, Cursor& cursor, std::vector<Entry>& entries) const;
+  bool can_take(SparseForm form) const;
   template <class Visit>
   void for_each_run(SparseForm form, Visit visit) const;
   kernels::SparseHeader header_for(SparseForm form, PackedSize& size) const;
@@ -68,6 +73,8 @@ class SparseMatrix {
   /// Row by row, in the order of their columns.
   std::vector<Term> terms_;
   std::vector<uint32_t> row_starts_;
+  /// By column, whether it has a weight. Only quads need it.
+  std::vector<uint8_t> is_used_;
 };
 
 }  // namespace runnel::ops
