@@ -9,23 +9,59 @@
 namespace runnel::kernels {
 namespace {
 
+/// Loads are scarce enough that four columns are read at once.
+RUNNEL_INLINE const Byte* word_at(const void* inputs, const uint16_t* columns, int which) {
+  const auto four = read_aligned<uint64_t>(columns + which / 4 * 4);
+  return static_cast<const Byte*>(inputs) +
+         4 * Index{static_cast<uint16_t>(four >> (which % 4 * 16))};
+}
+
 /// Four bytes from each lane's own column. On the cores measured, plain loads are twice as fast as
-/// a gather instruction, and they are scarce enough that four columns are read at once.
+/// a gather instruction.
 template <class Isa, int... Lane>
 RUNNEL_INLINE IntVector<Isa> load_scattered(const void* inputs, const uint16_t* columns,
                                             Sequence<Lane...> /*lanes*/) {
-  const auto word = [&](int lane) RUNNEL_INLINE_LAMBDA {
-    const auto four = read_aligned<uint64_t>(columns + lane / 4 * 4);
-    const Index column = static_cast<uint16_t>(four >> (lane % 4 * 16));
-    return read<int32_t>(static_cast<const Byte*>(inputs) + 4 * column);
-  };
-  return IntVector<Isa>{word(Lane)...};
+  return IntVector<Isa>{read<int32_t>(word_at(inputs, columns, Lane))...};
 }
 
-/// In each four lanes, the one at `Which`.
-template <int Which, class Words, int... Lane>
-RUNNEL_INLINE Words spread_in_quads(Words x, Sequence<Lane...> /*lanes*/) {
-  return __builtin_shufflevector(x, x, (Lane / 4 * 4 + Which)...);
+/// In each four lanes, the same choice among those of a (0 to 3) and b (4 to 7).
+template <int... Which, class Words, int... Lane>
+RUNNEL_INLINE Words shuffle_quads(Words a, Words b, Sequence<Lane...> /*lanes*/) {
+  constexpr int which[] = {Which...};
+  return __builtin_shufflevector(
+      a, b, (Lane / 4 * 4 + which[Lane % 4] % 4 + which[Lane % 4] / 4 * sizeof...(Lane))...);
+}
+
+/// The inputs of four steps, from four adjacent columns.
+template <class Isa, SparseForm Form>
+RUNNEL_INLINE void load_four_steps(IntVector<Isa> (&steps)[4], const void* inputs,
+                                   const uint16_t* columns) {
+  constexpr LaneNumbers<Isa> all;
+  const auto load_quads = [&](int first, int step) RUNNEL_INLINE_LAMBDA {
+    return Isa::load_quads([&](int quad) RUNNEL_INLINE_LAMBDA {
+      return word_at(inputs, columns, first + quad * step);
+    });
+  };
+  if constexpr (Form == SparseForm::quads) {
+    const auto x = load_quads(0, 1);
+    steps[0] = shuffle_quads<0, 0, 0, 0>(x, x, all);
+    steps[1] = shuffle_quads<1, 1, 1, 1>(x, x, all);
+    steps[2] = shuffle_quads<2, 2, 2, 2>(x, x, all);
+    steps[3] = shuffle_quads<3, 3, 3, 3>(x, x, all);
+  } else {
+    IntVector<Isa> early[2], late[2];
+    RUNNEL_UNROLL
+    for (int pair = 0; pair < 2; ++pair) {
+      const auto a = load_quads(2 * pair, 4);
+      const auto b = load_quads(2 * pair + 1, 4);
+      early[pair] = shuffle_quads<0, 4, 1, 5>(a, b, all);
+      late[pair] = shuffle_quads<2, 6, 3, 7>(a, b, all);
+    }
+    steps[0] = shuffle_quads<0, 1, 4, 5>(early[0], early[1], all);
+    steps[1] = shuffle_quads<2, 3, 6, 7>(early[0], early[1], all);
+    steps[2] = shuffle_quads<0, 1, 4, 5>(late[0], late[1], all);
+    steps[3] = shuffle_quads<2, 3, 6, 7>(late[0], late[1], all);
+  }
 }
 
 /// The inputs of an entry.
@@ -45,8 +81,7 @@ RUNNEL_INLINE auto sparse_factor(const Input* inputs, const uint16_t* columns,
     return Times::scalar(first);
   } else if constexpr (Form == SparseForm::window) {
     return as_factor(Isa::pick_from_two(first, Isa::widen_bytes(picks)));
-  } else if constexpr (Form == SparseForm::quads) {
-    return as_factor(Isa::load_quads(reinterpret_cast<const float*>(inputs), columns));
+
   } else {
     return as_factor(load_scattered<Isa>(inputs, columns, LaneNumbers<Isa>{}));
   }
@@ -84,28 +119,24 @@ RUNNEL_OUT_OF_LINE void add_runs(ChunkSums<Isa, Weight>* chunk_sums, const Input
     for (uint32_t steps = run->steps; steps > 0; steps -= depth) {
       RUNNEL_UNROLL
       for (int v = 0; v < run_vectors; ++v) {
-        const auto inputs_of = [&](int r) RUNNEL_INLINE_LAMBDA {
-          return sparse_factor<Isa, Weight, Form>(first + r * row_stride, columns, picks);
-        };
-        const auto add_term = [&](int step, auto input) RUNNEL_INLINE_LAMBDA {
-          const auto factor = Times::vector(weights + (step * run_vectors + v) * entry_weights);
-          RUNNEL_UNROLL
-          for (int r = 0; r < Rows; ++r) sums[r][v] = Times::add(sums[r][v], input(r), factor);
-        };
-        if constexpr (Form == SparseForm::quads) {
-          typename Times::Factor quads[Rows];
-          RUNNEL_UNROLL
-          for (int r = 0; r < Rows; ++r) quads[r] = inputs_of(r);
-          RUNNEL_UNROLL
-          for (int step = 0; step < depth; ++step) {
-            with_constant<0, depth - 1>(step, [&](auto which) RUNNEL_INLINE_LAMBDA {
-              add_term(step, [&](int r) RUNNEL_INLINE_LAMBDA {
-                return spread_in_quads<decltype(which)::value>(quads[r], LaneNumbers<Isa>{});
-              });
-            });
+        typename Times::Factor factors[depth];
+        RUNNEL_UNROLL
+        for (int step = 0; step < depth; ++step)
+          factors[step] = Times::vector(weights + (step * run_vectors + v) * entry_weights);
+        RUNNEL_UNROLL
+        for (int r = 0; r < Rows; ++r) {
+          const Input* row = first + r * row_stride;
+          if constexpr (depth == 1) {
+            sums[r][v] = Times::add(
+                sums[r][v], sparse_factor<Isa, Weight, Form>(row, columns, picks), factors[0]);
+          } else {
+            IntVector<Isa> words[depth];
+            load_four_steps<Isa, Form>(words, row, columns);
+            RUNNEL_UNROLL
+            for (int step = 0; step < depth; ++step)
+              sums[r][v] = Times::add(sums[r][v], reinterpret<typename Times::Factor>(words[step]),
+                                      factors[step]);
           }
-        } else {
-          add_term(0, inputs_of);
         }
         columns += entry_columns;
         picks += entry_picks;

@@ -17,7 +17,7 @@ from sparse_graphs import given_sparse, listed
 from test_many_streams import assert_equal_solo_runs
 from test_threads import assert_threads_change_nothing
 
-FORMS = ["shared", "window", "scattered", "quads"]
+FORMS = ["shared", "window", "scattered", "quads", "strips"]
 
 
 @pytest.fixture(params=FORMS)
@@ -84,20 +84,21 @@ def test_rows_too_long_for_16_bit_columns(depth, form):
     )
 
 
-@pytest.mark.parametrize(("units", "depth"), [(300, 22), (301, 131), (45, 32768 + 7)])
-@pytest.mark.parametrize("block", [(4, 4), (3, 5)])
-def test_quads_pass_over_columns_with_no_weight(units, depth, block, each_isa):
+@pytest.mark.parametrize(("units", "depth"), [(300, 39), (301, 131), (45, 32768 + 7)])
+@pytest.mark.parametrize("block", [(4, 4), (3, 5), (1, 4)])
+@pytest.mark.parametrize("form", ["quads", "strips"])
+def test_reads_of_four_pass_over_columns_with_no_weight(units, depth, block, form, each_isa):
     weights = pruned(units, depth, block=block)
     weights[7] = depth**-0.5
     weights[:, [5, 10, 11]] = 0
     x = normal(7, depth)
     proto, feed = single("Gemm", x.copy(), weights, transB=1)
     feed["x0"][:, [5, 10, 11]] = np.nan
-    quads, shared = (stream_with(each, proto.SerializeToString()) for each in ("quads", "shared"))
+    quads, shared = (stream_with(each, proto.SerializeToString()) for each in (form, "shared"))
     is_taken = quads.summary().constant_bytes != shared.summary().constant_bytes
     assert is_taken == runnel.instruction_set().startswith("avx")
     assert_equal(quads.step(feed), shared.step(feed))
-        expected = np.einsum("rk,uk->ru", x, weights, dtype=float)
+    expected = np.einsum("rk,uk->ru", x, weights, dtype=float)
     np.testing.assert_allclose(quads.step(feed)["y0"], expected, atol=1e-4)
 
 
@@ -230,7 +231,7 @@ def test_a_layer_too_large_to_fold_dense_loads_quantises_and_runs():
 
 
 def test_an_unknown_setting_is_refused():
-    with pytest.raises(runnel.Error, match="must be off, shared, window, scattered or quads"):
+    with pytest.raises(runnel.Error, match="must be off, shared, window, scattered, quads or strips"):
         stream_with("on", PrunedLayer("Gemm", 8, 8, 0.1).build()[0])
 
 

@@ -24,8 +24,10 @@ enum class SparseForm {
   /// Each four lanes share a column, and take the next three in the steps that follow. This suits
   /// small blocks.
   quads,
+  /// The same, but each lane has a column of its own. This suits blocks of one output.
+  strips,
 };
-constexpr int sparse_form_count = static_cast<int>(SparseForm::quads) + 1;
+constexpr int sparse_form_count = static_cast<int>(SparseForm::strips) + 1;
 
 constexpr int run_vectors = 4;
 constexpr int max_chunk_vectors = 16;
@@ -54,27 +56,31 @@ namespace {
 /// The unit vectors of a chunk, whose gates make whole runs.
 constexpr int chunk_units(int gates) { return gates == 3 ? 4 : max_chunk_vectors / gates; }
 
+/// The steps that one read of the inputs serves. Only the first has columns.
+constexpr int steps_per_read(SparseForm form) { return form >= SparseForm::quads ? 4 : 1; }
+
+constexpr bool has_column_per_lane(SparseForm form) {
+  return form == SparseForm::scattered || form == SparseForm::strips;
+}
+
+/// The columns that such a step holds for each of its vectors.
+constexpr int step_columns(SparseForm form, int lanes) {
+  return has_column_per_lane(form) ? lanes : form == SparseForm::quads ? lanes / 4 : 1;
+}
+
 constexpr bool has_form(const Geometry& geometry, SparseForm form, bool of_bytes) {
   const bool loads_words = !of_bytes || geometry.byte_group == 4;
-  if (form == SparseForm::quads) return !of_bytes && geometry.lanes >= 8;
+  if (steps_per_read(form) > 1) return !of_bytes && geometry.lanes >= 8;
   if (form == SparseForm::window) return loads_words && geometry.lanes >= 8;
   return form != SparseForm::scattered || (loads_words && geometry.lanes > 1);
 }
 
 /// The most rows of inputs that pass through a run together. Scattered loads gain nothing from it.
 constexpr int sparse_tile_rows(const Geometry& geometry, SparseForm form) {
-  if (form == SparseForm::scattered) return 1;
-  // Each row's quads take a register too.
+  if (has_column_per_lane(form)) return 1;
+  // Quads keep four vectors of weights in registers too.
   const int most = geometry.tile_rows[run_vectors] - (form == SparseForm::quads ? 1 : 0);
   return most < 4 ? most : 4;
-}
-
-/// The steps that one read of the inputs serves. Only the first has columns.
-constexpr int steps_per_read(SparseForm form) { return form == SparseForm::quads ? 4 : 1; }
-
-/// The columns that such a step holds for each of its vectors.
-constexpr int step_columns(SparseForm form, int lanes) {
-  return form == SparseForm::scattered ? lanes : form == SparseForm::quads ? lanes / 4 : 1;
 }
 
 }  // namespace

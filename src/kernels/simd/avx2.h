@@ -80,8 +80,9 @@ struct Avx2 {
         _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
     write_first_bytes(to, _mm_cvtsi128_si64(bytes), count);
   }
-  RUNNEL_INLINE static Int load_quads(const float* from, const uint16_t* starts) {
-    return reinterpret<Int>(_mm256_loadu2_m128(from + starts[1], from + starts[0]));
+  template <class Place>
+  RUNNEL_INLINE static Int load_quads(Place place) {
+    return reinterpret<Int>(_mm256_set_m128i(read<__m128i>(place(1)), read<__m128i>(place(0))));
   }
   RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
     return pick_from_two(table, index);

@@ -98,11 +98,13 @@ struct Avx512 {
     return reinterpret<Int>(
         _mm512_permutex2var_epi32(read<__m512i>(pair), bits(index), read<__m512i>(pair + 64)));
   }
-  RUNNEL_INLINE static Int load_quads(const float* from, const uint16_t* starts) {
-    Float x = _mm512_maskz_broadcast_f32x4(all, _mm_loadu_ps(from + starts[0]));
-    x = _mm512_insertf32x4(x, _mm_loadu_ps(from + starts[1]), 1);
-    x = _mm512_insertf32x4(x, _mm_loadu_ps(from + starts[2]), 2);
-    return reinterpret<Int>(_mm512_insertf32x4(x, _mm_loadu_ps(from + starts[3]), 3));
+  template <class Place>
+  RUNNEL_INLINE static Int load_quads(Place place) {
+    __m512i x = _mm512_maskz_broadcast_i32x4(all, read<__m128i>(place(0)));
+    RUNNEL_UNROLL
+    for (int quad = 1; quad < 4; ++quad)
+      x = _mm512_mask_broadcast_i32x4(x, 15 << 4 * quad, read<__m128i>(place(quad)));
+    return reinterpret<Int>(x);
   }
   RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
     return reinterpret<Int>(_mm512_maskz_permutexvar_epi32(all, bits(index), read<__m512i>(table)));

@@ -14,8 +14,9 @@
 //   widen_bytes(from), store_first_bytes(to, x, count)
 //   look_up(table, index)          in a table of 16
 //   pick_from_two(vectors, index)  the same in two vectors; only with 8 lanes or more
-//   load_quads(from, starts)       four adjacent floats from each start; only with 8 lanes or more
-//   splat_xor(word, mask)          four bytes in every lane, XOR the mask; only with a byte_offset
+//   load_quads(place)              four lanes from each of place(0), place(1)...; only with 8 lanes
+//   or more splat_xor(word, mask)          four bytes in every lane, XOR the mask; only with a
+//   byte_offset
 // With 8 lanes or more:
 //   multiply_upper(a, b)           (a * b + 2^31) >> 32
 //   store_saturated(to, x, count)  the nearest int8s

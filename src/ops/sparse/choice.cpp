@@ -21,15 +21,17 @@ struct Candidate {
 constexpr Candidate sparse_forms[] = {{SparseForm::shared, 0.7},
                                       {SparseForm::window, 0.4},
                                       {SparseForm::scattered, 0.2},
-                                      {SparseForm::quads, 0.5}};
+                                      {SparseForm::quads, 0.5},
+                                      {SparseForm::strips, 0.3}};
 
 std::optional<SparseForm> forced_form() {
   const char* setting = std::getenv("RUNNEL_SPARSE");
   if (setting == nullptr || *setting == '\0') return {};
-  constexpr std::string_view names[] = {"off", "shared", "window", "scattered", "quads"};
+  constexpr std::string_view names[] = {"off", "shared", "window", "scattered", "quads", "strips"};
   const auto* found = std::ranges::find(names, setting);
   if (found == std::end(names))
-    fail("RUNNEL_SPARSE is \"{}\", but must be off, shared, window, scattered or quads", setting);
+    fail("RUNNEL_SPARSE is \"{}\", but must be off, shared, window, scattered, quads or strips",
+         setting);
   return static_cast<SparseForm>(found - names);
 }
 

@@ -25,10 +25,15 @@ struct Costs {
 // Each pair is for 4-byte elements and for int8.
 // Nanoseconds, fitted to timings of every form on a Zen 5 core.
 constexpr Costs avx512_costs[] = {
-    {{{.12, .12}, {.27, .14}, {.09, .65}, {0, 2.8}, {.15, .2}}, .4, 2.1, 25, .0054, .0093},
+    {{{.12, .12}, {.27, .14}, {.09, .65}, {0, 2.8}, {.15, .2}, {0, .87}},
+     .4,
+     2.1,
+     25,
+     .0054,
+     .0093},
     {{{.14, .11}, {.28, .13}, {.17, .61}, {0, 3.8}}, 3.2, 6.3, 25, .0058, .0098}};
 constexpr Costs avx2_costs[] = {
-    {{{.09, .12}, {.2, .14}, {.03, .56}, {0, 1.35}, {.12, .17}}, .4, 2.3, 25, .006, .01},
+    {{{.09, .12}, {.2, .14}, {.03, .56}, {0, 1.35}, {.12, .17}, {0, .42}}, .4, 2.3, 25, .006, .01},
     {{{.17, .43}, {.32, .55}, {.22, .95}, {0, 1.7}}, 3.3, 5.6, 25, .006, .01}};
 // The portable kernels, but with int8 as cheap as NEON's dot product may make the dense one.
 constexpr Costs four_lane_costs[] = {

@@ -109,7 +109,7 @@ uint32_t SparseMatrix::next_column(const Cursor& cursor, size_t lane) const {
 /// or after the inputs.
 void SparseMatrix::take_entries(SparseForm form, uint32_t end_column, Cursor& cursor,
                                 std::vector<Entry>& entries) const {
-  if (form == SparseForm::quads) return take_quads(end_column, cursor, entries);
+  if (kernels::steps_per_read(form) > 1) return take_quads(form, end_column, cursor, entries);
   const auto lanes = static_cast<uint32_t>(geometry_.lanes);
 
   std::array<uint32_t, max_lanes> heads;
@@ -143,23 +143,26 @@ std::optional<uint32_t> SparseMatrix::quad_start(uint32_t column) const {
   return {};
 }
 
-/// Four entries at a time. Each four lanes start at the least column that they have left, and when
-/// they have none, read those of the lanes that have.
-void SparseMatrix::take_quads(uint32_t end_column, Cursor& cursor,
+/// Four entries at a time. The lanes that share a column start at the least that they have left,
+/// and when they have none, read that of the lanes that have.
+void SparseMatrix::take_quads(SparseForm form, uint32_t end_column, Cursor& cursor,
                               std::vector<Entry>& entries) const {
+  const int columns = kernels::step_columns(form, geometry_.lanes),
+            sharing = geometry_.lanes / columns;
   entries.clear();
   for (;;) {
-    std::array<uint32_t, max_lanes / 4> starts;
+    std::array<uint32_t, max_lanes> starts;
     starts.fill(UINT32_MAX);
     for (int lane = 0; lane < geometry_.lanes; ++lane)
-      starts[lane / 4] = std::min(starts[lane / 4], next_column(cursor, lane));
+      starts[lane / sharing] = std::min(starts[lane / sharing], next_column(cursor, lane));
     const uint32_t least = std::ranges::min(starts);
     if (least >= end_column) return;
-    for (uint32_t& start : starts) start = *quad_start(start < end_column ? start : least);
+    for (uint32_t& start : std::span(starts).first(columns))
+      start = *quad_start(start < end_column ? start : least);
     for (uint32_t step = 0; step < 4; ++step) {
       Entry& entry = entries.emplace_back();
       for (int lane = 0; lane < geometry_.lanes; ++lane) {
-        const uint32_t column = starts[lane / 4] + step;
+        const uint32_t column = starts[lane / sharing] + step;
         const bool has_term = column < end_column && next_column(cursor, lane) == column;
         entry.lanes[lane] = has_term ? terms_[cursor.next[lane]++] : Term{column, 0};
       }
@@ -170,7 +173,7 @@ void SparseMatrix::take_quads(uint32_t end_column, Cursor& cursor,
 bool SparseMatrix::can_take(SparseForm form) const {
   if (!kernels::has_form(geometry_, form, of_bytes_)) return false;
   if (form == SparseForm::window) return column_count_ >= 2U * geometry_.lanes;
-  if (form != SparseForm::quads) return true;
+  if (kernels::steps_per_read(form) == 1) return true;
   return !is_used_.empty() && std::ranges::all_of(terms_, [&](const Term& term) {
     return quad_start(term.column).has_value();
   });

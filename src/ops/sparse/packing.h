@@ -58,7 +58,8 @@ class SparseMatrix {
   void take_entries(SparseForm form, uint32_t end_column, Cursor& cursor,
                     std::vector<Entry>& entries) const;
   std::optional<uint32_t> quad_start(uint32_t column) const;
-  void take_quads(uint32_t end_column, Cursor& cursor, std::vector<Entry>& entries) const;
+  void take_quads(SparseForm form, uint32_t end_column, Cursor& cursor,
+                  std::vector<Entry>& entries) const;
   bool can_take(SparseForm form) const;
   template <class Visit>
   void for_each_run(SparseForm form, Visit visit) const;
@@ -73,7 +74,7 @@ class SparseMatrix {
   /// Row by row, in the order of their columns.
   std::vector<Term> terms_;
   std::vector<uint32_t> row_starts_;
-  /// By column, whether it has a weight. Only quads need it.
+  /// By column, whether it has a weight. Only the forms that read four columns need it.
   std::vector<uint8_t> is_used_;
 };
 
