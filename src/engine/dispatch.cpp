@@ -13,10 +13,17 @@
 namespace runnel {
 namespace {
 
+/// A kernel that uses no vectors is built only once.
+constexpr InstructionSet built_for(InstructionSet set, Kernel kernel) {
+  const bool is_scalar =
+      kernel == Kernel::top_k || kernel == Kernel::wide_reduce || kernel == Kernel::running_sum;
+  return is_scalar ? InstructionSet::portable : set;
+}
+
 template <InstructionSet Set>
 KernelFunction function_in(Kernel kernel) {
   static constexpr auto table = []<size_t... Index>(std::index_sequence<Index...>) {
-    return std::array{&kernel_entry<Set, static_cast<Kernel>(Index)>...};
+    return std::array{&kernel_entry<built_for(Set, Kernel{Index}), Kernel{Index}>...};
   }(std::make_index_sequence<engine_kernel_count>{});
   return table[static_cast<size_t>(kernel)];
 }

@@ -1,9 +1,7 @@
 #include "graph/status.h"
 
-// With core.h alone, Clang would ask a libfmt that GCC built for a template under another name.
-#include <fmt/format.h>
-
 #include <array>
+#include <cstdio>
 
 #include "graph/fail.h"
 
@@ -16,9 +14,10 @@ thread_local std::array<char, 512> latest_failure;
 
 Status function_failure(std::string_view kind, std::string_view name,
                         std::string_view cause) noexcept {
-  *fmt::format_to_n(latest_failure.data(), latest_failure.size() - 1, "{} \"{}\" failed: {}", kind,
-                    name, cause)
-       .out = '\0';
+  // fmt::format_to_n would put a second copy of fmt's formatter into the library.
+  const auto size = [](std::string_view text) { return static_cast<int>(text.size()); };
+  std::snprintf(latest_failure.data(), latest_failure.size(), "%.*s \"%.*s\" failed: %.*s",
+                size(kind), kind.data(), size(name), name.data(), size(cause), cause.data());
   return Status::function_failed;
 }
 

@@ -79,6 +79,33 @@ RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& prod
   });
 }
 
+/// All that a tile of narrow weights needs of a stage that finishes apart: its sums are scaled
+/// before the stage's terms are added.
+template <class Isa, class Format, int Gates>
+struct BareStage {
+  static constexpr int gates = Gates;
+  static constexpr bool finishes_apart = true;
+  typename Format::template Sums<Gates> format;
+
+  RUNNEL_INLINE auto start(Index /*row*/, Index unit, int gate) const {
+    return format.start(unit, gate, nullptr);
+  }
+};
+
+template <class Stage, class Format>
+constexpr bool shares_tiles = Stage::finishes_apart && sizeof(typename Format::Weight) < 4;
+
+/// A tile of `count` rows or unit vectors. Every stage with as many gates shares this code.
+template <class Isa, bool AreRows, int Most, class Format, int Gates>
+RUNNEL_OUT_OF_LINE void shared_tile(BareStage<Isa, Format, Gates> stage,
+                                    const GateProduct<Format>& product, Index row, Index unit,
+                                    Index count, SumOf<Isa, Format>* waiting) {
+  with_constant<1, Most>(static_cast<int>(count), [&](auto size) RUNNEL_INLINE_LAMBDA {
+    gate_tile<Isa, AreRows ? size.value : 1, AreRows ? 1 : size.value>(stage, product, row, unit,
+                                                                       waiting);
+  });
+}
+
 template <class Isa, class Format, class Stage>
 RUNNEL_OUT_OF_LINE void sweep_rows(const Stage& given, const GateProduct<Format> product,
                                    bool backwards) {
@@ -94,9 +121,14 @@ RUNNEL_OUT_OF_LINE void sweep_rows(const Stage& given, const GateProduct<Format>
       // rate.
       const Index left = product.rows - row;
       count = left <= height ? left : left < 2 * height ? (left + 1) / 2 : height;
-      with_constant<1, height>(static_cast<int>(count), [&](auto rows) RUNNEL_INLINE_LAMBDA {
-        gate_tile<Isa, rows.value, 1>(stage, product, row, unit, sums);
-      });
+      if constexpr (shares_tiles<Stage, Format>) {
+        shared_tile<Isa, true, height, Format, Stage::gates>({stage.format}, product, row, unit,
+                                                             count, sums);
+      } else {
+        with_constant<1, height>(static_cast<int>(count), [&](auto rows) RUNNEL_INLINE_LAMBDA {
+          gate_tile<Isa, rows.value, 1>(stage, product, row, unit, sums);
+        });
+      }
       if constexpr (Stage::finishes_apart) finish_apart<true>(given, row, unit, count, sums);
     }
   }
@@ -135,12 +167,18 @@ RUNNEL_INLINE void sweep_row(const Stage& stage, const GateProduct<Format>& prod
   SumOf<Isa, Format> sums[Stage::finishes_apart ? most_waiting * Stage::gates : 1];
   const auto run_tiles = [&](UnitRange part) RUNNEL_INLINE_LAMBDA {
     for_each_part(part, width, [&](UnitRange tile) RUNNEL_INLINE_LAMBDA {
-      with_constant<1, most>(static_cast<int>(tile.count), [&](auto vectors) RUNNEL_INLINE_LAMBDA {
-        before(tile.first, vectors);
-        gate_tile<Isa, 1, vectors.value>(
-            stage, product, 0, tile.first,
-            Stage::finishes_apart ? sums + (tile.first - part.first) * Stage::gates : sums);
-      });
+      auto* const waiting =
+          Stage::finishes_apart ? sums + (tile.first - part.first) * Stage::gates : sums;
+      if constexpr (shares_tiles<Stage, Format>) {
+        shared_tile<Isa, false, most, Format, Stage::gates>({stage.format}, product, 0, tile.first,
+                                                            tile.count, waiting);
+      } else {
+        with_constant<1, most>(
+            static_cast<int>(tile.count), [&](auto vectors) RUNNEL_INLINE_LAMBDA {
+              before(tile.first, vectors);
+              gate_tile<Isa, 1, vectors.value>(stage, product, 0, tile.first, waiting);
+            });
+      }
     });
   };
   if constexpr (Stage::finishes_apart) {

@@ -117,20 +117,25 @@ RUNNEL_INLINE void run_panels(const Params& p, const At& first) {
   const Index last = p.panels.size - 1;
   const int last_lanes = (p.last_columns - 1) % lanes<Isa> + 1;
   if constexpr (Form == ProductForm::outer) {
-    specialise<1, max_tile_vectors>(
-        p, [](const auto& q) { return q.panels.size > 1 ? q.panel_vectors : 0; },
-        [&](auto vectors) RUNNEL_INLINE_LAMBDA {
-          for (Index panel = 0; panel < last; ++panel) {
-            run_panel<typename Tiles::template Outer<vectors.value>>(
-                p, first.moved(p.panels, panel), lanes<Isa>);
-          }
-        });
-    specialise<1, max_tile_vectors>(
-        p, [](const auto& q) { return divide_up(q.last_columns, lanes<Isa>); },
-        [&](auto vectors) RUNNEL_INLINE_LAMBDA {
-          run_panel<typename Tiles::template Outer<vectors.value>>(p, first.moved(p.panels, last),
-                                                                   last_lanes);
-        });
+    const auto run = [&](auto width_of, Index begin, Index end, int count) RUNNEL_INLINE_LAMBDA {
+      specialise<1, max_tile_vectors>(p, width_of, [&](auto vectors) RUNNEL_INLINE_LAMBDA {
+        for (Index panel = begin; panel < end; ++panel)
+          run_panel<typename Tiles::template Outer<vectors.value>>(p, first.moved(p.panels, panel),
+                                                                   count);
+      });
+    };
+    const auto whole_width = [](const auto& q) { return q.panels.size > 1 ? q.panel_vectors : 0; };
+    const auto last_width = [](const auto& q) { return divide_up(q.last_columns, lanes<Isa>); };
+    if constexpr (is_fixed<Params>) {
+      run(whole_width, 0, last, lanes<Isa>);
+      run(last_width, last, last + 1, last_lanes);
+    } else {
+      // One copy of the choice among the tiles serves every panel.
+      for (Index panel = 0; panel <= last; ++panel) {
+        run([&](const auto& q) { return panel < last ? whole_width(q) : last_width(q); }, panel,
+            panel + 1, panel < last ? lanes<Isa> : last_lanes);
+      }
+    }
   } else {
     specialise<0, Form == ProductForm::inner ? times_vector : times_scalar>(
         p, [](const auto& q) { return term_of(q); },

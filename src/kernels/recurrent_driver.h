@@ -140,7 +140,7 @@ class RecurrentLayer {
   /// Where there are caches, each tile of such a step takes its input's products as it goes, so
   /// that all the weights are walked once, in either direction.
   static constexpr bool inputs_in_tiles = inlines_gates && Isa::geometry.hoisted_rows > 1 &&
-                                  is_known_unhoisted<Params>();
+                                          is_known_unhoisted<Params>();
 
   RUNNEL_INLINE Cell kind() const { return First == Last ? Cell{First} : p_.equations.cell; }
   RUNNEL_INLINE int gates() const { return gate_count(kind()); }
@@ -262,9 +262,9 @@ class RecurrentLayer {
 
   template <int Gates>
   RUNNEL_INLINE auto input_stage(float* results, Index row_stride) const {
-    // Rescaling integers is worth a copy in each of the engine's tiles only where products are
-    // cheap.
-    constexpr bool is_apart = !is_fixed<Params> && sizeof(Element) == 1 && !has_byte_products<Isa>;
+    // Scaling the sums is worth a copy in each of the engine's tiles only where products are cheap.
+    constexpr bool is_apart = !is_fixed<Params> && sizeof(Weight) < sizeof(float) &&
+                              !(sizeof(Element) == 1 && has_byte_products<Isa>);
     return StoreStage<Isa, Format, Gates, true, is_apart>{
         sums_for<Gates>(RecurrentParams::input_weights), operand(RecurrentParams::bias), results,
         row_stride};
@@ -348,7 +348,9 @@ class RecurrentLayer {
         if constexpr (inputs_in_tiles && Weights == RecurrentParams::recurrent_weights) {
           gate_tile<Isa, 1, count.value>(
               input_stage<Phase::cell_gates>(hoisted_, 0),
-              input_product(operand<Element>(RecurrentParams::input) + time * p_.input_stride[0], 0, 1), 0, unit);
+              input_product(operand<Element>(RecurrentParams::input) + time * p_.input_stride[0], 0,
+                            1),
+              0, unit);
         }
       };
       if (p_.standard && rows == 1 && product.form == SparseForm::dense)

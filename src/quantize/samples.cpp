@@ -55,7 +55,7 @@ Tensor converted_array(const std::string& name, const Tensor& array, DataType ty
   Tensor converted = array.type() == type ? array : array.cast(type);
   const auto refuse = [&](size_t index, double value, std::string_view why) {
     fail("array \"{}\" holds {} in sample {}{}", name,
-         std::isnan(value) ? "NaN" : fmt::to_string(value),
+         std::isnan(value) ? "NaN" : fmt::format("{}", value),
          index / (array.size() / array.shape()[0]), why);
   };
   if (is_floating(type)) {
