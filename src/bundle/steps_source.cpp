@@ -33,7 +33,6 @@ namespace {name}_bundle {{
 }}
 
 RUNNEL_INLINE int run([[maybe_unused]] const Regions& at) {{
-  const FlushDenormals flush;
 {steps}  return 0;
 }}
 
@@ -42,7 +41,10 @@ RUNNEL_INLINE int run([[maybe_unused]] const Regions& at) {{
 }}  // namespace runnel::kernels
 
 int {name}(uint8_t* constants, uint8_t* io, uint8_t* scratch) {{
-  return runnel::kernels::{name}_bundle::run({{constants, io, scratch}});
+  const uintptr_t mode = runnel::kernels::flush_denormals();
+  const int status = runnel::kernels::{name}_bundle::run({{constants, io, scratch}});
+  runnel::kernels::set_float_mode(mode);
+  return status;
 }}
 
 void {name}_reset([[maybe_unused]] uint8_t* io) {{
