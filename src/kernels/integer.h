@@ -137,10 +137,11 @@ RUNNEL_INLINE IntVector<Isa> load_narrow(Type type, const Byte* from) {
   if (type == Type::u8) return widen_bytes<Isa>(from) & 255;
   if constexpr (lanes<Isa> >= 8) {
     return convert<IntVector<Isa>>(*reinterpret_cast<const typename Halves<Isa>::Type*>(from));
+  } else if constexpr (lanes<Isa> == 4) {
+    return Isa::widen_shorts(reinterpret_cast<const int16_t*>(from));
+  } else {
+    return read_aligned<int16_t>(from);
   }
-  int32_t each[lanes<Isa>];
-  for (int i = 0; i < lanes<Isa>; ++i) each[i] = read_aligned<int16_t>(from + 2 * i);
-  return load_ints<Isa>(each);
 }
 
 /// i8, u8, i16 or i32, of values that the type can hold.

@@ -28,6 +28,7 @@ struct Helium : Portable {
   }
   RUNNEL_INLINE static Int multiply_fraction(Int a, Int b) { return multiply_high(a, b << 16); }
   RUNNEL_INLINE static Int widen_bytes(const int8_t* from) { return Int(vldrbq_s32(from)); }
+  RUNNEL_INLINE static Int widen_shorts(const int16_t* from) { return Int(vldrhq_s32(from)); }
   RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
     if (__builtin_constant_p(count) && count == 4) return vstrbq_u32(to, uint32x4_t(x));
     vstrbq_p_u32(to, uint32x4_t(x), vctp32q(count));

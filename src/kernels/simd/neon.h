@@ -33,6 +33,7 @@ struct Neon : Portable {
   RUNNEL_INLINE static Int widen_bytes(const int8_t* from) {
     return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(read<int32_t>(from))))));
   }
+  RUNNEL_INLINE static Int widen_shorts(const int16_t* from) { return vmovl_s16(vld1_s16(from)); }
   RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
     const int8x8_t bytes = vmovn_s16(vcombine_s16(vmovn_s32(x), vdup_n_s16(0)));
     write_first_bytes(to, vget_lane_u64(vreinterpret_u64_s8(bytes), 0), count);

@@ -41,8 +41,20 @@ struct Portable {
     const auto products = reinterpret<Int>(a * b);
     return sums + (products >> 16) + (((products & 0xffff) ^ 0x8000) - 0x8000);
   }
+  /// Compilers make one instruction of this, where they would widen a lane at a time.
+  RUNNEL_INLINE static Int doubled(Short x) {
+    return reinterpret<Int>(__builtin_shufflevector(x, x, 0, 0, 1, 1, 2, 2, 3, 3));
+  }
   RUNNEL_INLINE static Int widen_bytes(const int8_t* from) {
-    return Int{from[0], from[1], from[2], from[3]};
+    using Bytes = int8_t __attribute__((vector_size(16)));
+    const auto x = reinterpret<Bytes>(Int{read<int32_t>(from)});
+    return doubled(reinterpret<Short>(
+               __builtin_shufflevector(x, x, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7))) >>
+           24;
+  }
+  RUNNEL_INLINE static Int widen_shorts(const int16_t* from) {
+    using Longs = int64_t __attribute__((vector_size(16)));
+    return doubled(reinterpret<Short>(Longs{read<int64_t>(from)})) >> 16;
   }
   RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
     for (int i = 0; i < count; ++i) to[i] = static_cast<Byte>(x[i]);

@@ -7,17 +7,17 @@
 //   store_first(to, x, count) the first 1 to all of the lanes
 // For integers, with more than one lane:
 //   multiply_high(a, b)            (a * b + 2^30) >> 31, for b >= 0
-//   add_pair_products(sums, a, b)  adds each lane's two products of 16-bit halves; none exceeds
-//   2^15 add_byte_products(sums, a, b)  the same for its four bytes, if `has_byte_products`
+//   add_pair_products(sums, a, b)  adds each lane's two products of 16-bit halves, none over 2^15
+//   add_byte_products(sums, a, b)  the same for its four bytes, if `has_byte_products`
 //   multiply_fraction(a, b)        (a * b + 2^14) >> 15 in the low 16 bits, for 0 <= b < 2^15
 //                                  and `a` a 16-bit number or a sum of such results
 //   widen_bytes(from), store_first_bytes(to, x, count)
+//   widen_shorts(from)             only with 4 lanes
 //   look_up(table, index)          in a table of 16
-//   pick_from_two(vectors, index)  the same in two vectors; only with 8 lanes or more
-//   load_quads(place)              four lanes from each of place(0), place(1)...; only with 8 lanes
-//   or more splat_xor(word, mask)          four bytes in every lane, XOR the mask; only with a
-//   byte_offset
+//   splat_xor(word, mask)          four bytes in every lane, XOR the mask; only with a byte_offset
 // With 8 lanes or more:
+//   pick_from_two(vectors, index)  a look-up in two vectors
+//   load_quads(place)              four lanes from each of place(0), place(1)...
 //   multiply_upper(a, b)           (a * b + 2^31) >> 32
 //   store_saturated(to, x, count)  the nearest int8s
 #ifndef RUNNEL_KERNELS_SIMD_SCALAR_H
