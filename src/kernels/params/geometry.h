@@ -30,7 +30,7 @@ struct Geometry {
 };
 
 constexpr Geometry avx512_geometry = {16, {0, 8, 8, 8, 6, 1, 1, 1, 1}, 4, 8, 8, 48, 4, 128};
-constexpr Geometry avx2_geometry = {8, {0, 8, 6, 4, 3, 1, 1, 1, 1}, 3, 8, 4, 48};
+constexpr Geometry avx2_geometry = {8, {0, 8, 6, 4, 3, 1, 1, 1, 1}, 3, 8, 8, 48};
 constexpr Geometry neon_geometry = {4, {0, 8, 8, 6, 5, 1, 1, 1, 1}, 4, 8, 4, 40};
 constexpr Geometry portable_geometry = {4, {0, 6, 4, 3, 2, 1, 1, 1, 1}, 3, 6, 4, 48};
 constexpr Geometry helium_geometry = {4, {0, 4, 3, 2, 1, 0, 0, 0, 0}, 2, 4, 1, 1, 1, 0, 16};
