@@ -25,6 +25,7 @@ add_library(runnel STATIC ${sources} ${engine} ${RUNNEL_KERNEL_OBJECTS})
 add_library(runnel::runnel ALIAS runnel)
 target_compile_features(runnel PUBLIC cxx_std_20)
 target_compile_definitions(runnel PRIVATE RUNNEL_VERSION="${PROJECT_VERSION}")
+# Nothing replaces the library's functions, so they may be inlined, and unused ones dropped.
 target_compile_options(runnel PRIVATE -fno-semantic-interposition -ffunction-sections -fdata-sections)
 target_include_directories(runnel
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

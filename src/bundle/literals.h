@@ -78,9 +78,9 @@ std::string literal(const T& value) {
   } else if constexpr (std::is_floating_point_v<T>) {
     return real_literal(value);
   } else if constexpr (sizeof(T) == sizeof(int64_t) && std::is_signed_v<T>) {
-    return value == std::numeric_limits<T>::min() ? "INT64_MIN" : fmt::to_string(value);
+    return value == std::numeric_limits<T>::min() ? "INT64_MIN" : std::to_string(value);
   } else {
-    return fmt::to_string(value) + (sizeof(T) == sizeof(uint64_t) ? "U" : "");
+    return fmt::format("{}{}", value, sizeof(T) == sizeof(uint64_t) ? "U" : "");
   }
 }
 

@@ -27,7 +27,7 @@ foreach(set IN LISTS instruction_sets)
     if(NOT set STREQUAL base AND NOT row MATCHES "integer_product|integer_recurrent")
       continue()
     endif()
-        # These use no vectors.
+    # These use no vectors.
     if(NOT set STREQUAL portable AND row MATCHES "top_k|wide_reduce")
       continue()
     endif()

@@ -21,7 +21,7 @@ class Digester {
  public:
   void operator()(const Weights& weights) { digest = combine(digest, weights.digest); }
   void operator()(const std::string& text) { digest = combine(digest, digest_of(text)); }
-  void operator()(int64_t integer) { (*this)(fmt::to_string(integer)); }
+  void operator()(int64_t integer) { (*this)(std::to_string(integer)); }
   void operator()(float real) { digest = combine(digest, digest_of(Tensor::scalar(real))); }
   void operator()(const std::shared_ptr<const SourceGraph>& body) { (*this)(*body); }
   template <class T>

@@ -32,3 +32,9 @@ if(NOT RUNNEL_SANITIZE)
   set_tests_properties(c.pkg_config PROPERTIES FIXTURES_REQUIRED "installed;c_models"
     ENVIRONMENT PKG_CONFIG_PATH=${prefix}/${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endif()
+
+if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_test(NAME c.stripped_library_is_under_5_mb COMMAND sh -c
+    [[ "$0" -o stripped.so "$1" && wc -c stripped.so && test $(wc -c < stripped.so) -lt 5000000 ]]
+    ${CMAKE_STRIP} $<TARGET_FILE:runnel_shared>)
+endif()
