@@ -32,6 +32,11 @@ if(RUNNEL_SANITIZE)
 endif()
 
 add_subdirectory(src)
+if(RUNNEL_SANITIZE)
+  target_precompile_headers(runnel PRIVATE cmake/common_headers.h)
+  # Or a header from the compiler's cache would be refused as out of date.
+  target_compile_options(runnel PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+endif()
 
 # The library with the headers under src/, for the faces and tests that are built with it.
 find_package(fmt REQUIRED)

@@ -35,6 +35,8 @@ PEERS := $(abspath $(BUILD))/peers
 
 # Paths in the compiler's cache are then relative, so the tests' copies of the tree share it.
 export CCACHE_BASEDIR ?= $(CURDIR)
+# It caches what uses a precompiled header only if told this.
+export CCACHE_SLOPPINESS ?= pch_defines,time_macros
 
 .PHONY: build-sanitized test-sanitized test-installs fuzz \
   all setup configure-all build-all build-aarch64 build-module build-peers test lint \

@@ -20,4 +20,5 @@ add_subdirectory(../../src src EXCLUDE_FROM_ALL)
 target_include_directories(runnel PUBLIC ../../include)
 # Only the kernels are under test here, and the rest builds in half the time unoptimised.
 target_compile_options(runnel PRIVATE -O0)
+target_precompile_headers(runnel PRIVATE ../../cmake/common_headers.h)
 add_subdirectory(../kernels kernels)
