@@ -6,14 +6,17 @@
 
 namespace runnel {
 
+[[noreturn]] void throw_error(fmt::string_view message, fmt::format_args args);
+[[noreturn]] void throw_unsupported(fmt::string_view message, fmt::format_args args);
+
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
-  throw Error(fmt::format(message, std::forward<Args>(args)...));
+  throw_error(message, fmt::make_format_args(args...));
 }
 
 template <class... Args>
 [[noreturn]] void unsupported(fmt::format_string<Args...> message, Args&&... args) {
-  throw UnsupportedError(fmt::format(message, std::forward<Args>(args)...));
+  throw_unsupported(message, fmt::make_format_args(args...));
 }
 
 /// Runs `body`, and puts `place()` in front of the message of any error that it throws.
