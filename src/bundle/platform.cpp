@@ -123,11 +123,14 @@ const std::vector<Platform>& platforms() {
 }
 
 Platform host_platform(const Target& target) {
-  const auto found = std::ranges::find(platforms(), &target, &Platform::target);
+  const auto found = std::ranges::find(platforms(), std::string_view(target.name),
+                                       [](const Platform& each) { return each.target->name; });
   if (found == platforms().end()) unsupported("there are no bundles for {}", target.name);
   Platform platform = *found;
-  if (has_byte_products(target))
-    platform.flags.push_back(&target == &neon_target ? "-march=armv8.2-a+dotprod" : "-mavx512vnni");
+  platform.target = &target;
+  if (target.has_byte_products)
+    platform.flags.push_back(&target == &neon_dot_target ? "-march=armv8.2-a+dotprod"
+                                                         : "-mavx512vnni");
   return platform;
 }
 

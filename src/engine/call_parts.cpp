@@ -86,7 +86,7 @@ std::chrono::nanoseconds arithmetic_time(const Plan& plan, const Step& step) {
   const bool is_integer =
       step.kernel == Kernel::integer_product || step.kernel == Kernel::integer_recurrent;
   const int64_t per_ns = vector_products_per_ns * geometry.lanes *
-                         (is_integer && has_byte_products(*plan.target) ? geometry.byte_group : 1);
+                         (is_integer && plan.target->has_byte_products ? geometry.byte_group : 1);
   return std::chrono::nanoseconds(step.macs / per_ns);
 }
 

@@ -13,30 +13,29 @@
 namespace runnel {
 namespace {
 
-/// A kernel that uses no vectors is built only once.
-constexpr InstructionSet built_for(InstructionSet set, Kernel kernel) {
-  const bool is_scalar =
-      kernel == Kernel::top_k || kernel == Kernel::wide_reduce || kernel == Kernel::running_sum;
-  return is_scalar ? InstructionSet::portable : set;
+/// As instruction_sets.cmake builds them. `Extended` is `Base` with byte products, or `Base`
+/// itself.
+template <InstructionSet Base, InstructionSet Extended, Kernel Which>
+constexpr KernelFunction entry_of() {
+  using enum Kernel;
+  if constexpr (Which == top_k || Which == wide_reduce || Which == running_sum) {
+    return kernel_entry<InstructionSet::portable, Which>;
+  } else if constexpr (Which == recurrent_digits && Extended == Base) {
+    return nullptr;
+  } else if constexpr (Which == integer_product || Which == sparse_integer_product ||
+                       Which == integer_recurrent || Which == recurrent_digits) {
+    return kernel_entry<Extended, Which>;
+  } else {
+    return kernel_entry<Base, Which>;
+  }
 }
 
-template <InstructionSet Set>
+template <InstructionSet Base, InstructionSet Extended = Base>
 KernelFunction function_in(Kernel kernel) {
   static constexpr auto table = []<size_t... Index>(std::index_sequence<Index...>) {
-    return std::array{&kernel_entry<built_for(Set, Kernel{Index}), Kernel{Index}>...};
+    return std::array{entry_of<Base, Extended, Kernel{Index}>()...};
   }(std::make_index_sequence<engine_kernel_count>{});
   return table[static_cast<size_t>(kernel)];
-}
-
-template <InstructionSet Set, InstructionSet WithByteProducts>
-KernelFunction function_in(Kernel kernel, bool extended) {
-  if (extended && kernel == Kernel::integer_product)
-    return kernel_entry<WithByteProducts, Kernel::integer_product>;
-  if (extended && kernel == Kernel::sparse_integer_product)
-    return kernel_entry<WithByteProducts, Kernel::sparse_integer_product>;
-  if (extended && kernel == Kernel::integer_recurrent)
-    return kernel_entry<WithByteProducts, Kernel::integer_recurrent>;
-  return function_in<Set>(kernel);
 }
 
 }  // namespace
@@ -48,11 +47,13 @@ const std::vector<const Target*>& runnable_targets() {
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
       if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+        if (__builtin_cpu_supports("avx512vnni")) found.push_back(&avx512_vnni_target);
         found.push_back(&avx512_target);
       }
       found.push_back(&avx2_target);
     }
 #elif defined(__aarch64__)
+    if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) found.push_back(&neon_dot_target);
     found.push_back(&neon_target);
 #endif
     found.push_back(&portable_target);
@@ -64,7 +65,8 @@ const std::vector<const Target*>& runnable_targets() {
 const Target& host_target() {
   const char* setting = std::getenv("RUNNEL_ISA");
   if (setting == nullptr || *setting == '\0') return *runnable_targets().front();
-  constexpr std::array best_first = {&avx512_target, &avx2_target, &neon_target, &portable_target};
+  constexpr std::array best_first = {&avx512_vnni_target, &avx512_target, &avx2_target,
+                                     &neon_dot_target,    &neon_target,   &portable_target};
   const auto* cap = std::ranges::find(best_first, std::string_view(setting), &Target::name);
   if (cap == best_first.end()) {
     fail("RUNNEL_ISA is \"{}\", but must be avx512, avx2, neon or portable", setting);
@@ -73,30 +75,17 @@ const Target& host_target() {
                               runnable_targets().end());
 }
 
-bool has_byte_products([[maybe_unused]] const Target& target) {
-#if defined(__x86_64__)
-  return &target == &avx512_target && __builtin_cpu_supports("avx512vnni");
-#elif defined(__aarch64__)
-  return &target == &neon_target && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-#else
-  return false;
-#endif
-}
-
 KernelFunction kernel_function([[maybe_unused]] const Target& target, Kernel kernel) {
+  using enum InstructionSet;
 #if defined(__x86_64__)
-  if (&target == &avx512_target) {
-    return function_in<InstructionSet::avx512, InstructionSet::avx512_vnni>(
-        kernel, has_byte_products(target));
-  }
-  if (&target == &avx2_target) return function_in<InstructionSet::avx2>(kernel);
+  if (&target == &avx512_vnni_target) return function_in<avx512, avx512_vnni>(kernel);
+  if (&target == &avx512_target) return function_in<avx512>(kernel);
+  if (&target == &avx2_target) return function_in<avx2>(kernel);
 #elif defined(__aarch64__)
-  if (&target == &neon_target) {
-    return function_in<InstructionSet::neon, InstructionSet::neon_dot>(kernel,
-                                                                       has_byte_products(target));
-  }
+  if (&target == &neon_dot_target) return function_in<neon, neon_dot>(kernel);
+  if (&target == &neon_target) return function_in<neon>(kernel);
 #endif
-  return function_in<InstructionSet::portable>(kernel);
+  return function_in<portable>(kernel);
 }
 
 }  // namespace runnel

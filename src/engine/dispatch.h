@@ -11,9 +11,6 @@ namespace runnel {
 const std::vector<const Target*>& runnable_targets();
 /// The best of them that RUNNEL_ISA allows.
 const Target& host_target();
-/// Whether this CPU extends one of those targets with products of bytes: VNNI, or Arm's dot
-/// product.
-bool has_byte_products(const Target& target);
 
 KernelFunction kernel_function(const Target& target, Kernel kernel);
 

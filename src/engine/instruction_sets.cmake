@@ -24,7 +24,10 @@ foreach(set IN LISTS instruction_sets)
   string(SUBSTRING ${base} 1 -1 rest)
   foreach(row IN LISTS kernel_rows)
     # An extension for byte products changes only the kernels that multiply bytes.
-    if(NOT set STREQUAL base AND NOT row MATCHES "integer_product|integer_recurrent")
+    if(NOT set STREQUAL base AND NOT row MATCHES "integer_product|integer_recurrent|digits")
+      continue()
+    endif()
+    if(set STREQUAL base AND row MATCHES "digits")
       continue()
     endif()
     # These use no vectors.
@@ -47,7 +50,7 @@ foreach(set IN LISTS instruction_sets)
       RUNNEL_KERNEL=${CMAKE_MATCH_1} RUNNEL_PARAMS=${CMAKE_MATCH_2}
       RUNNEL_KERNEL_HEADER="kernels/${CMAKE_MATCH_3}.h")
     # A linter gains nothing from seeing each kernel once more for every instruction set.
-    if(NOT set STREQUAL portable AND NOT CMAKE_MATCH_1 STREQUAL copy)
+    if(NOT set STREQUAL portable AND NOT name MATCHES "copy|digits")
       set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     endif()
     list(APPEND RUNNEL_KERNEL_OBJECTS $<TARGET_OBJECTS:${name}>)

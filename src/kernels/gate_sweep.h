@@ -23,13 +23,16 @@ struct GateProduct {
   Index depth;
   UnitRange unit_vectors;
   SparseForm form;
-  /// What follows the workspace, for a format that has asked for more.
+  /// The end of the workspace, for a format that has asked for more.
   float* room = nullptr;
 };
 
 /// Whether Format::sweep covers a product in its own way.
 template <class Format>
 constexpr bool has_own_sweep = false;
+/// Whether Format::multiply gives a tile's sums, from what Format::prepare made of the rows.
+template <class Format>
+constexpr bool has_own_tiles = false;
 
 /// Gates that have a loop of their own neither take registers from the products nor are copied into
 /// each shape of tile. Each pass is a short chain of operations, of which the core overlaps
@@ -58,16 +61,21 @@ RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& prod
   constexpr int group = Multiplier<Isa, T>::group;
   constexpr Index panel_width = gates * lanes<Isa> * group;
   typename Multiplier<Isa, T>::Sum sums[Rows][UnitVectors * gates];
-  for_each_sum<Rows, UnitVectors * gates>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
-    sums[r][v] = stage.start(row + r, unit + v / gates, v % gates);
-  });
-  auto inputs = product.inputs;
-  inputs.depth_stride *= group;
-  inputs.first += row * inputs.row_stride;
-  const Index depth = divide_up(product.depth, group);
-  const Index panel_size = depth * panel_width;
-  accumulate<Isa, T, gates>(sums, inputs,
-                            {product.weights + unit * panel_size, panel_width, panel_size}, depth);
+  if constexpr (has_own_tiles<Format>) {
+    Format::template multiply<UnitVectors == 1, gates>(product, row, unit, Rows * UnitVectors,
+                                                       &sums[0][0]);
+  } else {
+    for_each_sum<Rows, UnitVectors * gates>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
+      sums[r][v] = stage.start(row + r, unit + v / gates, v % gates);
+    });
+    auto inputs = product.inputs;
+    inputs.depth_stride *= group;
+    inputs.first += row * inputs.row_stride;
+    const Index depth = divide_up(product.depth, group);
+    const Index panel_size = depth * panel_width;
+    accumulate<Isa, T, gates>(
+        sums, inputs, {product.weights + unit * panel_size, panel_width, panel_size}, depth);
+  }
   for_each_sum<Rows, UnitVectors>([&](int r, int u) RUNNEL_INLINE_LAMBDA {
     if constexpr (Stage::finishes_apart) {
       RUNNEL_UNROLL
@@ -100,10 +108,14 @@ template <class Isa, bool AreRows, int Most, class Format, int Gates>
 RUNNEL_OUT_OF_LINE void shared_tile(BareStage<Isa, Format, Gates> stage,
                                     const GateProduct<Format>& product, Index row, Index unit,
                                     Index count, SumOf<Isa, Format>* waiting) {
-  with_constant<1, Most>(static_cast<int>(count), [&](auto size) RUNNEL_INLINE_LAMBDA {
-    gate_tile<Isa, AreRows ? size.value : 1, AreRows ? 1 : size.value>(stage, product, row, unit,
-                                                                       waiting);
-  });
+  if constexpr (has_own_tiles<Format>) {
+    Format::template multiply<AreRows, Gates>(product, row, unit, count, waiting);
+  } else {
+    with_constant<1, Most>(static_cast<int>(count), [&](auto size) RUNNEL_INLINE_LAMBDA {
+      gate_tile<Isa, AreRows ? size.value : 1, AreRows ? 1 : size.value>(stage, product, row, unit,
+                                                                         waiting);
+    });
+  }
 }
 
 template <class Isa, class Format, class Stage>
@@ -196,6 +208,7 @@ RUNNEL_INLINE void sweep_row(const Stage& stage, const GateProduct<Format>& prod
 template <class Isa, class Format, class Stage>
 RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<Format>& product, bool backwards) {
   if constexpr (has_own_sweep<Format>) return Format::sweep(stage, product);
+  if constexpr (has_own_tiles<Format>) Format::prepare(product);
   using Element = typename Format::Element;
   // Narrow weights are never sparse.
   if constexpr (sizeof(typename Format::Weight) == sizeof(Element)) {

@@ -173,8 +173,8 @@ class RecurrentLayer {
     return (earlier + time) % 2 == 1;
   }
   RUNNEL_INLINE float* room() const {
-    if constexpr (!has_own_sweep<Format>) return nullptr;
-    return operand(RecurrentParams::workspace) + recurrent_workspace(p_, lanes<Isa>).size;
+    if constexpr (!has_own_sweep<Format> && !has_own_tiles<Format>) return nullptr;
+    return operand(RecurrentParams::workspace) + recurrent_workspace(p_, lanes<Isa>).room;
   }
   RUNNEL_INLINE Index unit_vectors() const { return divide_up(p_.units, lanes<Isa>); }
   RUNNEL_INLINE Index unit_stride() const { return unit_vectors() * lanes<Isa>; }
@@ -370,7 +370,8 @@ class RecurrentLayer {
          p_.is_ragged ? rows : p_.batch,
          p_.units,
          own_part(hidden_stride() / lanes<Isa>),
-         form_of(RecurrentParams::second_weights)},
+         form_of(RecurrentParams::second_weights),
+         room()},
         false);
   }
 

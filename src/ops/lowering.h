@@ -35,6 +35,7 @@ class Lowering {
   void lower_body(const Graph& body, const std::vector<View>& arguments,
                   const std::vector<View>& destinations);
 
+  const Target& target() const { return *plan_.target; }
   const kernels::Geometry& geometry() const { return plan_.target->geometry; }
   /// Null while constants are being folded.
   WeightCache* weight_cache() const { return weights_; }

@@ -19,6 +19,7 @@
   X(product_int8, ProductInt8Params, narrow_product)                    \
   X(recurrent_f16, RecurrentF16Params, narrow_recurrent)                \
   X(recurrent_int8, RecurrentInt8Params, narrow_recurrent)              \
+  X(recurrent_digits, RecurrentDigitsParams, digit_recurrent)           \
   X(sparse_product, SparseProductParams, sparse_product)                \
   X(sparse_integer_product, SparseIntegerProductParams, sparse_product) \
   X(map, MapParams, map)                                                \

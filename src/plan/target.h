@@ -8,6 +8,8 @@ namespace runnel {
 struct Target {
   const char* name;
   kernels::Geometry geometry;
+  /// VNNI, or Arm's dot product.
+  bool has_byte_products = false;
 
   /// How far a kernel may read past the end of a buffer.
   constexpr int vector_bytes() const { return geometry.lanes * 4; }
@@ -17,8 +19,10 @@ struct Target {
 
 inline constexpr Target portable_target = {"portable", kernels::portable_geometry};
 inline constexpr Target neon_target = {"neon", kernels::neon_geometry};
+inline constexpr Target neon_dot_target = {"neon", kernels::neon_geometry, true};
 inline constexpr Target avx2_target = {"avx2", kernels::avx2_geometry};
 inline constexpr Target avx512_target = {"avx512", kernels::avx512_geometry};
+inline constexpr Target avx512_vnni_target = {"avx512", kernels::avx512_geometry, true};
 
 inline constexpr Target cortex_m0_target = {"cortex-m0", kernels::scalar_geometry};
 inline constexpr Target cortex_m4_target = {"cortex-m4", kernels::dsp_geometry};

@@ -13,6 +13,7 @@ from graphs import assert_matches, reference
 from layers import GATES
 from quantised_graphs import CELLS, LAYERS, QuantisedGraph, recurrent
 from random_graphs import RandomGraph
+from test_narrow_weights import with_quantised_weights
 from test_recurrent_layers import random_layer
 
 BUILD = Path(runnel.__file__).parents[2]
@@ -33,6 +34,9 @@ def float_cases():
     for op in GATES:
         for layer in (random_layer(op, seed) for seed in range(20)):
             yield *layer.build(), layer.expected()
+    for zero in np.int8(0), np.uint8(101):
+        model, feed = with_quantised_weights(zero)
+        yield model, feed, reference(model, feed)
 
 
 def integer_cases():

@@ -19,7 +19,7 @@ def rounded(model, weights, channel_axes):
     model = onnx.load_from_string(model)
     for tensor in model.graph.initializer:
         values = numpy_helper.to_array(tensor)
-        if values.dtype != np.float32 or values.size < 256 or values.ndim < 2:
+        if values.dtype != np.float32 or values.size < 256 or values.ndim <= len(channel_axes):
             continue
         summed = tuple(axis for axis in range(values.ndim) if axis not in channel_axes)
         step = np.abs(values).max(summed, keepdims=True) / np.float32(127)
@@ -37,7 +37,8 @@ def dense(rows, features, units):
 
 
 def kernels(model):
-    return {layer.kernel for layer in model.stream().summary().layers}
+    """Int8 weights have another kernel where the CPU multiplies bytes."""
+    return {layer.kernel.replace("digits", "int8") for layer in model.stream().summary().layers}
 
 
 @pytest.mark.usefixtures("each_isa")
@@ -71,6 +72,7 @@ def test_a_grouped_convolution_with_a_residual(weights):
         Layer("GRU", hidden=37, batch=1),
         Layer("GRU", hidden=37, batch=9, attributes={"linear_before_reset": 1}),
         Layer("LSTM", hidden=21, direction="reverse", lengths=(5, 2, 1)),
+        Layer("LSTM", hidden=70, features=131, batch=7, steps=9),
         Layer("LSTM", hidden=21, peepholes=True, attributes={"clip": 0.7}),
     ],
     ids=lambda layer: layer.op,
@@ -80,6 +82,48 @@ def test_a_recurrent_layer(weights, layer):
     narrow = runnel.load(model, weights=weights)
     assert f"recurrent_{weights}" in kernels(narrow)
     assert_matches(narrow.run(feed), reference(rounded(model, weights, [0, 1]), feed))
+
+
+def linear_rnn(x, steps):
+    """Its output is x times int8 weights, with no gate to hide an error."""
+    graph = Graph()
+    units = len(steps)
+    matrices = [each[None].astype(np.float32) for each in (steps, np.ones((units, units)))]
+    identity = {"activations": ["Affine"], "activation_alpha": [1.0], "activation_beta": [0.0]}
+    inputs = graph.input("x", x[None]), *matrices
+    graph.node("RNN", *inputs, hidden_size=units, outputs=["", "y"], **identity)
+    model = runnel.load(graph.model("y"), weights="int8")
+    assert "recurrent_int8" in kernels(model)
+    return model.run(graph.feed)["y"][0]
+
+
+@pytest.mark.usefixtures("each_isa")
+@pytest.mark.parametrize("features", [1, 67, 2000])
+def test_int8_weights_leave_each_row_the_precision_of_float32(features):
+    rng = np.random.default_rng(features)
+    steps = rng.integers(-127, 128, (80, features))
+    steps[:, 0] = 127
+    rows = rng.standard_normal((5, features)) * np.array([[0], [1e-25], [1], [1e4], [1e25]])
+    x = np.float32([*rows, abs(rows[2]), np.full(features, -3), rows[2] ** 9])
+    exact = x.astype(np.float64) @ steps.T
+    bound = 127 * 2.0**-21 * abs(x).max(1, keepdims=True) * features
+    assert (abs(linear_rnn(x, steps) - exact) <= bound).all()
+
+
+@pytest.mark.usefixtures("each_isa")
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_row_that_is_not_finite_stays_so_and_spoils_no_other(value):
+    x = np.ones((3, 37), np.float32)
+    x[1, 20] = value
+    y = linear_rnn(x, np.full((80, 37), 127))
+    assert not np.isfinite(y[1]).any()
+    np.testing.assert_allclose(y[::2], 37 * 127, rtol=1e-6)
+
+
+@pytest.mark.parametrize("features", [2**17 - 1, 2**18])
+def test_the_longest_sums_of_int8_weights_do_not_overflow(features):
+    y = linear_rnn(np.ones((1, features), np.float32), np.full((64, features), 127))
+    np.testing.assert_allclose(y, 127 * features, rtol=0.01)
 
 
 @each_type
@@ -110,9 +154,7 @@ def test_bundles_give_the_same(weights, tmp_path):
         np.testing.assert_equal(step_bundle(narrow, [feed], tmp_path / name), [narrow.run(feed)])
 
 
-@pytest.mark.usefixtures("each_isa")
-@pytest.mark.parametrize(("zero", "kept"), [(np.int8(0), "int8"), (np.uint8(101), "f16")])
-def test_large_quantised_weights_stay_narrow_unasked_and_exact(zero, kept):
+def with_quantised_weights(zero):
     graph = Graph()
 
     def weights(*shape):
@@ -123,10 +165,16 @@ def test_large_quantised_weights_stay_narrow_unasked_and_exact(zero, kept):
     x = graph.input("x", graph.random(4, 1, 30))
     matrices = weights(1, 4 * 130, 30), weights(1, 4 * 130, 130)
     graph.node("LSTM", x, *matrices, hidden_size=130, outputs=["", "h"])
-    model = graph.model(graph.node("MatMul", "h", weights(130, 400), outputs="y"))
+    return graph.model(graph.node("MatMul", "h", weights(130, 400), outputs="y")), graph.feed
+
+
+@pytest.mark.usefixtures("each_isa")
+@pytest.mark.parametrize(("zero", "kept"), [(np.int8(0), "int8"), (np.uint8(101), "f16")])
+def test_large_quantised_weights_stay_narrow_unasked_and_exact(zero, kept):
+    model, feed = with_quantised_weights(zero)
     loaded = runnel.load(model)
     assert {f"recurrent_{kept}", f"product_{kept}"} <= kernels(loaded)
-    assert_matches(loaded.run(graph.feed), reference(model, graph.feed))
+    assert_matches(loaded.run(feed), reference(model, feed))
 
 
 def test_other_types_are_refused(cli):

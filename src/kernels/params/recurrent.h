@@ -105,7 +105,9 @@ struct RecurrentParams {
   Index state_stride[4] = {};
   /// Of each of the three weight matrices.
   SparseForm forms[3] = {};
-  RUNNEL_LAYER_FIELDS(forms)
+  /// Words of the workspace for each row of a product, which a number format may ask for.
+  Index row_room = 0;
+  RUNNEL_LAYER_FIELDS(forms, row_room)
 
   /// A Teammate follows the operands. A bundle has no threads, so this is not one of its fields.
   bool shares_units = false;
@@ -114,6 +116,13 @@ struct RecurrentParams {
 /// Weights in float16 or int8. Each has a float scale, packed as [unit vector][gate][lane].
 struct RecurrentF16Params : RecurrentParams {};
 struct RecurrentInt8Params : RecurrentParams {};
+/// The same int8 weights, in groups as an integer layer has them.
+struct RecurrentDigitsParams : RecurrentParams {
+  /// The bytes that each float becomes.
+  static constexpr int digits = 3;
+  /// So that no sum of byte products overflows.
+  static constexpr Index most_depth = (1 << 17) - 1;
+};
 
 /// Int8 input, weights and sequence, and int16 states. A gate's sum has 12 fraction bits, and gates
 /// and the hidden state have 15.
@@ -127,16 +136,21 @@ struct IntegerRecurrentParams : RecurrentParams {
   int32_t hidden_zero_point = 0;
   /// The largest magnitude of the cell state.
   int32_t cell_limit = INT16_MAX;
-  RUNNEL_LAYER_FIELDS(forms, sum_shift, hidden_multiplier, hidden_zero_point, cell_limit)
+  RUNNEL_LAYER_FIELDS(forms, row_room, sum_shift, hidden_multiplier, hidden_zero_point, cell_limit)
 };
 
 namespace {
 
 constexpr int gate_count(Cell cell) { return cell == Cell::rnn ? 1 : cell == Cell::lstm ? 4 : 3; }
 
+/// A row of digits: a vector of header, and a byte for each float.
+constexpr Index digit_row_words(Index depth, Index lanes) {
+  return (1 + (depth + 4 * lanes - 1) / (4 * lanes)) * lanes;
+}
+
 /// Where each part of the workspace starts, in 4-byte words. The hidden state is at 0.
 struct RecurrentWorkspace {
-  Index next_hidden, cell, second_input, narrowed, hoisted, row_order, gathered, size;
+  Index next_hidden, cell, second_input, narrowed, hoisted, row_order, gathered, room, size;
 };
 
 template <class Params>
@@ -152,8 +166,9 @@ constexpr RecurrentWorkspace recurrent_workspace(const Params& p, Index lanes) {
   const Index gathered = row_order + (p.is_ragged ? 2 * p.batch : 0);
   const Index inputs = p.is_ragged && p.has_input_weights ? p.block_steps * p.batch : 0;
   const Index input_words = p.equations.cell_bits < 0 ? p.input_size : (p.input_size + 3) / 4;
-  const Index size = (gathered + inputs * input_words + lanes - 1) / lanes * lanes;
-  return {hidden, 2 * hidden, second_input, narrowed, hoisted, row_order, gathered, size};
+  const Index room = (gathered + inputs * input_words + lanes - 1) / lanes * lanes;
+  const Index size = room + p.block_steps * p.batch * p.row_room;
+  return {hidden, 2 * hidden, second_input, narrowed, hoisted, row_order, gathered, room, size};
 }
 
 }  // namespace

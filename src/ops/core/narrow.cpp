@@ -51,13 +51,23 @@ struct NarrowRecurrent final : Op {
   void lower(Lowering& lowering, Node& node) const override {
     RecurrentParams params{layer.equations};
     params.equations.cell_bits = -1;
-    Step step =
-        layer_step(lowering, node, layer.reversed, params, RecurrentInputs::from(node.inputs));
+    const RecurrentInputs in = RecurrentInputs::from(node.inputs);
+    const bool has_bytes = in.recurrent_weights.type() == DataType::int8;
+    const int64_t depth = std::max(
+        {in.input_weights ? in.input.dim(2) : 0, in.hidden.dim(1), in.cell ? in.cell.dim(1) : 0});
+    using Digits = kernels::RecurrentDigitsParams;
+    if (has_bytes && lowering.target().has_byte_products && depth <= Digits::most_depth)
+      params.row_room = Digits::digits * kernels::digit_row_words(depth, lowering.geometry().lanes);
+    Step step = layer_step(lowering, node, layer.reversed, params, in);
     const auto scales = node.inputs.end() - 3;
     place_scaling(lowering, params, {scales[0], scales[1], scales[2]}, step);
-    RecurrentInputs::from(node.inputs).recurrent_weights.type() == DataType::int8
-        ? lowering.emit(kernels::RecurrentInt8Params{params}, std::move(step))
-        : lowering.emit(kernels::RecurrentF16Params{params}, std::move(step));
+    if (params.row_room > 0) {
+      lowering.emit(Digits{params}, std::move(step));
+    } else if (has_bytes) {
+      lowering.emit(kernels::RecurrentInt8Params{params}, std::move(step));
+    } else {
+      lowering.emit(kernels::RecurrentF16Params{params}, std::move(step));
+    }
   }
 
   Recurrent layer;

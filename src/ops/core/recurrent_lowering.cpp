@@ -35,6 +35,10 @@ View pack_gates(Lowering& lowering, Value weights, int64_t units, int first, int
                            {1, 3, 0, 2, 4});
 }
 
+bool multiplies_bytes(const RecurrentInputs& in, const RecurrentParams& p) {
+  return in.input.type() == DataType::int8 || p.row_room > 0;
+}
+
 /// Places each weight matrix, dense or sparse. Returns how many weights a row is multiplied by.
 int64_t pack_matrices(Lowering& lowering, const RecurrentInputs& in, RecurrentParams& p,
                       std::vector<Operand>& operands) {
@@ -45,7 +49,7 @@ int64_t pack_matrices(Lowering& lowering, const RecurrentInputs& in, RecurrentPa
       GateMatrix{in.recurrent_weights, p.units, 0, has_two_phases ? 2 : gates, p.batch},
       has_two_phases ? GateMatrix{in.recurrent_weights, p.units, 2, 1, p.batch}
                      : GateMatrix{in.projection, p.hidden_size, 0, 1, p.batch}};
-  const int group = in.input.type() == DataType::int8 ? lowering.geometry().byte_group : 1;
+  const int group = multiplies_bytes(in, p) ? lowering.geometry().byte_group : 1;
   const auto sparse = choose_sparse_gates(lowering, matrices, in.input.type());
   int64_t multiplied = 0;
   for (size_t i = 0; i < matrices.size(); ++i) {
@@ -110,14 +114,14 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
   if (in.mask)
     place(RecurrentParams::mask, in_step_order(lowering.view(in.mask), reversed), p.mask_stride);
   p.is_ragged = p.batch > 1 && p.mask_stride[1] != 0;
-    if (waits_on_gates(p, in, lowering.geometry())) p.block_steps = 1;
+  if (waits_on_gates(p, in, lowering.geometry())) p.block_steps = 1;
   if (in.attention) {
     place(RecurrentParams::attention, in_step_order(lowering.view(in.attention), reversed),
           p.attention_stride);
   }
   // Bytes are read a group at a time, and rows that are copied a vector at a time.
-  const bool takes_any_strides = in.input.type() != DataType::int8 && in.input_weights &&
-                                 !p.is_ragged && p.forms[0] == kernels::SparseForm::dense;
+  const bool takes_any_strides = !multiplies_bytes(in, p) && in.input_weights && !p.is_ragged &&
+                                 p.forms[0] == kernels::SparseForm::dense;
   const View input = takes_any_strides ? lowering.view(in.input) : lowering.contiguous(in.input, 2);
   place(RecurrentParams::input, in_step_order(input, reversed), p.input_stride);
 
