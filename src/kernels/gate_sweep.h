@@ -25,7 +25,13 @@ struct GateProduct {
   SparseForm form;
   /// The end of the workspace, for a format that has asked for more.
   float* room = nullptr;
+  /// Another product of the same rows and gates, whose terms the sums take first. Only for several
+  /// rows of a stage that `can_join`.
+  const GateProduct* joined = nullptr;
 };
+
+template <class Stage>
+constexpr bool can_join = false;
 
 /// Whether Format::sweep covers a product in its own way.
 template <class Format>
@@ -53,7 +59,7 @@ using SumOf = typename Multiplier<Isa, typename Format::Weight>::Sum;
 /// Stage::start(row, unit, gate) gives a sum's first value, and Stage::finish(row, unit, sums)
 /// takes the finished sums of one unit vector's gates, unless they go to `waiting`. A tile has one
 /// row or one unit vector.
-template <class Isa, int Rows, int UnitVectors, class Stage, class Format>
+template <class Isa, int Rows, int UnitVectors, bool Joins = false, class Stage, class Format>
 RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& product, Index row,
                              Index unit, [[maybe_unused]] SumOf<Isa, Format>* waiting = nullptr) {
   using T = typename Format::Weight;
@@ -68,13 +74,16 @@ RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& prod
     for_each_sum<Rows, UnitVectors * gates>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
       sums[r][v] = stage.start(row + r, unit + v / gates, v % gates);
     });
-    auto inputs = product.inputs;
-    inputs.depth_stride *= group;
-    inputs.first += row * inputs.row_stride;
-    const Index depth = divide_up(product.depth, group);
-    const Index panel_size = depth * panel_width;
-    accumulate<Isa, T, gates>(
-        sums, inputs, {product.weights + unit * panel_size, panel_width, panel_size}, depth);
+    for (const auto* part = Joins && product.joined ? product.joined : &product;; part = &product) {
+      auto inputs = part->inputs;
+      inputs.depth_stride *= group;
+      inputs.first += row * inputs.row_stride;
+      const Index depth = divide_up(part->depth, group);
+      const Index panel_size = depth * panel_width;
+      accumulate<Isa, T, gates>(
+          sums, inputs, {part->weights + unit * panel_size, panel_width, panel_size}, depth);
+      if (!Joins || part == &product) break;
+    }
   }
   for_each_sum<Rows, UnitVectors>([&](int r, int u) RUNNEL_INLINE_LAMBDA {
     if constexpr (Stage::finishes_apart) {
@@ -138,7 +147,7 @@ RUNNEL_OUT_OF_LINE void sweep_rows(const Stage& given, const GateProduct<Format>
                                                              count, sums);
       } else {
         with_constant<1, height>(static_cast<int>(count), [&](auto rows) RUNNEL_INLINE_LAMBDA {
-          gate_tile<Isa, rows.value, 1>(stage, product, row, unit, sums);
+          gate_tile<Isa, rows.value, 1, can_join<Stage>>(stage, product, row, unit, sums);
         });
       }
       if constexpr (Stage::finishes_apart) finish_apart<true>(given, row, unit, count, sums);

@@ -83,6 +83,10 @@ struct CellStage {
   }
 };
 
+template <class Isa, class Format, class Params>
+constexpr bool can_join<CellStage<Isa, Format, LstmPhase<Isa>, false, Params>> =
+    sizeof(typename Format::Weight) == sizeof(float);
+
 /// For the cells from `First` to `Last`.
 template <class Isa, class Format, int First, int Last, class Params>
 class RecurrentLayer {
@@ -112,7 +116,7 @@ class RecurrentLayer {
       const Index count = lesser(p_.block_steps, p_.steps - first);
       if (Format::has_options && !p_.has_input_weights) {
         interleave_inputs(first, count);
-      } else if (!inputs_in_tiles) {
+      } else if (!inputs_in_tiles && !joins_products()) {
         hoist_inputs(first, count);
       }
       const float* from_input = hoisted_;
@@ -141,6 +145,15 @@ class RecurrentLayer {
   /// that all the weights are walked once, in either direction.
   static constexpr bool inputs_in_tiles = inlines_gates && Isa::geometry.hoisted_rows > 1 &&
                                           is_known_unhoisted<Params>();
+
+  /// Where hoisting would spare few reads of the weights, the sums of an LSTM's batch stay in
+  /// registers from one product to the next. They take their terms in the same order.
+  RUNNEL_INLINE bool joins_products() const {
+    const bool hoists_little = p_.block_steps == 1 || 2 * p_.batch >= Isa::geometry.hoisted_rows;
+    return sizeof(Weight) == sizeof(float) && is_lstm() && p_.batch > 1 && hoists_little &&
+           p_.has_input_weights && !p_.is_ragged && p_.forms[0] == SparseForm::dense &&
+           p_.forms[1] == SparseForm::dense;
+  }
 
   RUNNEL_INLINE Cell kind() const { return First == Last ? Cell{First} : p_.equations.cell; }
   RUNNEL_INLINE int gates() const { return gate_count(kind()); }
@@ -329,6 +342,7 @@ class RecurrentLayer {
   template <class Phase, int Weights = RecurrentParams::recurrent_weights>
   RUNNEL_INLINE void run_phase(const Units& first, Index time, Index rows,
                                const Element* inputs) const {
+    const bool joins = Phase::gates == 4 && joins_products();
     const auto stage = [&](auto inlined) RUNNEL_INLINE_LAMBDA {
       return CellStage<Isa, Format, Phase, inlined.value == 1, Params>{
           p_,
@@ -336,27 +350,30 @@ class RecurrentLayer {
           first,
           hidden_stride(),
           unit_stride(),
-          gates_stride(),
+          joins ? 0 : gates_stride(),
           order(),
           time};
     };
-    const GateProduct<Format> product = {
+    const auto of_input = [&]() RUNNEL_INLINE_LAMBDA {
+      return input_product(operand<Element>(RecurrentParams::input) + time * p_.input_stride[0],
+                           p_.input_stride[1], rows);
+    };
+    GateProduct<Format> product = {
         {inputs, hidden_stride(), 1}, operand<Weight>(Weights), rows,  p_.hidden_size,
         own_part(unit_vectors()),     form_of(Weights),         room()};
     if constexpr (inlines_gates) {
       const auto take_inputs = [&]([[maybe_unused]] Index unit, auto count) RUNNEL_INLINE_LAMBDA {
         if constexpr (inputs_in_tiles && Weights == RecurrentParams::recurrent_weights) {
-          gate_tile<Isa, 1, count.value>(
-              input_stage<Phase::cell_gates>(hoisted_, 0),
-              input_product(operand<Element>(RecurrentParams::input) + time * p_.input_stride[0], 0,
-                            1),
-              0, unit);
+          gate_tile<Isa, 1, count.value>(input_stage<Phase::cell_gates>(hoisted_, 0), of_input(), 0,
+                                         unit);
         }
       };
       if (p_.standard && rows == 1 && product.form == SparseForm::dense)
         return sweep_row<Isa>(stage(Constant<1>{}), product, goes_backwards(time), take_inputs,
                               inputs_in_tiles ? p_.input_size : 0);
     }
+    GateProduct<Format> joined;
+    if (joins) product.joined = &(joined = of_input());
     cover(stage(Constant < is_fixed<Params> && !Format::has_options > {}), product,
           goes_backwards(time));
   }
@@ -379,11 +396,14 @@ class RecurrentLayer {
   RUNNEL_INLINE void run_cell(Index time, Index rows, const float* from_input,
                               const Element* hidden) const {
     const bool has_second_phase = Kind == Cell::gru || p_.has_projection;
-    const Units first = {
-        from_input, operand(RecurrentParams::cell_constants),
-        hidden_,    next_hidden_,
-        cell_,      has_second_phase ? second_input_ : next_hidden_,
-        true,       operand(RecurrentParams::attention) + time * p_.attention_stride[0]};
+    const Units first = {joins_products() ? operand(RecurrentParams::bias) : from_input,
+                         operand(RecurrentParams::cell_constants),
+                         hidden_,
+                         next_hidden_,
+                         cell_,
+                         has_second_phase ? second_input_ : next_hidden_,
+                         true,
+                         operand(RecurrentParams::attention) + time * p_.attention_stride[0]};
 
     if constexpr (Kind == Cell::rnn) {
       run_phase<RnnPhase<Isa>>(first, time, rows, hidden);
@@ -423,9 +443,12 @@ class RecurrentLayer {
     hidden_ = finished;
     const Element* factors = as_factors(hidden_);
     Element* sequence = operand<Element>(RecurrentParams::sequence) + time * p_.sequence_stride[0];
-    for (Index row = 0; p_.has_sequence && row < p_.batch; ++row) {
+    const bool rows_adjoin = p_.batch > 1 && !p_.is_ragged && p_.hidden_size == hidden_stride() &&
+                             p_.sequence_stride[1] == hidden_stride();
+    const Index run = rows_adjoin ? p_.batch : 1;
+    for (Index row = 0; p_.has_sequence && row < p_.batch; row += run) {
       Format::copy(sequence + order().source(row) * p_.sequence_stride[1],
-                   factors + row * hidden_stride(), p_.hidden_size);
+                   factors + row * hidden_stride(), run * p_.hidden_size);
     }
     return factors;
   }
@@ -460,8 +483,12 @@ RUNNEL_INLINE void run_recurrent(const Params& p, Operands operands) {
   if constexpr (is_fixed<Params>) {
     run_own_copy(p);
   } else {
-    if constexpr (Format::inlines_standard_gates) {
+    // The portable products are too slow for this copy to gain anything.
+    if constexpr (Format::inlines_standard_gates &&
+                  Isa::geometry.sums_in_flight > portable_geometry.sums_in_flight) {
       if (is_unhoisted(p)) return run_own_copy(UnhoistedParams{{p}});
+    }
+    if constexpr (Format::inlines_standard_gates) {
       if (is_plain_row(p)) return run_own_copy(PlainRowParams{p});
     }
     run_layer<Isa, Format, 0, last>(p, operands);

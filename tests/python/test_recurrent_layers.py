@@ -164,6 +164,25 @@ def test_many_inputs_into_units_that_leave_a_vector_nearly_empty(op):
     np.testing.assert_equal(np.concatenate(steps), runnel.load(model).run(feed | zeros)["y"])
 
 
+@pytest.mark.parametrize("steps", [1, 3])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"hidden": 32}, {"layout": 1, "direction": "bidirectional"}, {"peepholes": True}],
+    ids=str,
+)
+def test_a_row_of_a_large_batch_is_as_it_would_be_alone(options, steps):
+    layer = Layer("LSTM", steps=steps, batch=25, **options)
+    model, feed = layer.build()
+    outputs = runnel.load(model).run(feed)
+    assert_matches(outputs, layer.expected())
+
+    def last_row(arrays):
+        return {name: x.take([-1], 0 if layer.layout else -2) for name, x in arrays.items()}
+
+    alone = runnel.load(replace(layer, batch=1).build()[0]).run(last_row(feed))
+    np.testing.assert_equal(alone, last_row(outputs))
+
+
 @each_op
 def test_a_long_sequence(op):
     check(Layer(op, steps=301, batch=2, hidden=131, direction="bidirectional"))

@@ -231,7 +231,9 @@ def test_a_layer_too_large_to_fold_dense_loads_quantises_and_runs():
 
 
 def test_an_unknown_setting_is_refused():
-    with pytest.raises(runnel.Error, match="must be off, shared, window, scattered, quads or strips"):
+    with pytest.raises(
+        runnel.Error, match="must be off, shared, window, scattered, quads or strips"
+    ):
         stream_with("on", PrunedLayer("Gemm", 8, 8, 0.1).build()[0])
 
 
