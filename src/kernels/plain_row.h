@@ -22,7 +22,8 @@ constexpr bool is_unhoisted(const Params& p) {
   return is_plain_row(p) && p.block_steps == 1 && !p.has_mask && p.has_input_weights;
 }
 
-struct PlainRowParams : RecurrentParams {
+/// Aligned, since a field cannot be read promptly from a copy whose stores straddle cache lines.
+struct alignas(64) PlainRowParams : RecurrentParams {
   static constexpr Index batch = 1;
   static constexpr bool standard = true;
   static constexpr bool has_projection = false, has_attention = false, is_ragged = false;
