@@ -28,7 +28,7 @@ constexpr Costs avx512_costs[] = {
     {{{.12, .12}, {.27, .14}, {.09, .65}, {0, 2.8}, {.15, .24}, {0, .87}},
      .4,
      2.1,
-     25,
+     45,
      .0054,
      .0093},
     {{{.14, .11}, {.28, .13}, {.17, .61}, {0, 3.8}}, 3.2, 6.3, 45, .0058, .0098}};
@@ -60,7 +60,7 @@ double reading_cost(double bytes, const Costs& costs) {
   constexpr double first_level = 32 << 10, second_level = 768 << 10;
   // A share of the last level, which other layers and other cores use too. Past it, the cost
   // doubles.
-  constexpr double third_level = 4 << 20;
+  constexpr double third_level = 8 << 20;
   const auto share_past = [&](double size) {
     return std::clamp(std::log2(bytes / size), 0.0, 1.0);
   };
