@@ -56,11 +56,12 @@ const Costs& costs_for(const SparseJob& job, const kernels::Geometry& geometry) 
 
 double real(int64_t count) { return static_cast<double>(count); }
 
-double reading_cost(double bytes, const Costs& costs) {
+/// Of the last cache. Dense weights are given the larger, so that doubt keeps a layer dense.
+constexpr double small_share = 4 << 20, large_share = 8 << 20;
+
+/// `third_level` is the share of the last cache that others leave. Past it, the cost doubles.
+double reading_cost(double bytes, double third_level, const Costs& costs) {
   constexpr double first_level = 32 << 10, second_level = 768 << 10;
-  // A share of the last level, which other layers and other cores use too. Past it, the cost
-  // doubles.
-  constexpr double third_level = 8 << 20;
   const auto share_past = [&](double size) {
     return std::clamp(std::log2(bytes / size), 0.0, 1.0);
   };
@@ -89,7 +90,7 @@ double dense_cost(const SparseJob& job, const kernels::Geometry& geometry) {
   const double terms = vectors * real(divide_up(job.weights.size() / outputs, group));
   const double bytes = terms * geometry.lanes * group * real(static_cast<int64_t>(size_of(type)));
   const auto [per_tile, per_row] = costs.terms[0];
-  return std::max(terms * (per_tile + per_row * rows), reading_cost(bytes, costs)) +
+  return std::max(terms * (per_tile + per_row * rows), reading_cost(bytes, large_share, costs)) +
          vectors * rows * costs.dense_sum;
 }
 
@@ -102,7 +103,7 @@ double sparse_cost(const SparseJob& job, SparseForm form, const PackedSize& size
   const double arithmetic =
       real(size.steps * kernels::run_vectors) * (per_tile * tiles + per_row * rows);
   const double copies = real(job.copied) / geometry.lanes * costs.sparse_sum;
-  return std::max(arithmetic, reading_cost(real(size.bytes), costs)) +
+  return std::max(arithmetic, reading_cost(real(size.bytes), small_share, costs)) +
          output_vectors(job, geometry) * rows * costs.sparse_sum + costs.call + copies;
 }
 
