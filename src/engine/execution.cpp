@@ -107,16 +107,11 @@ void Execution::reset_state() noexcept {
   }
 }
 
-// Zen predicts each change of the float mode by its address. If the two here share an entry, a step
-// takes 50 ns more, so they stay side by side in a small function that is always aligned alike.
-[[gnu::aligned(64)]] Status Execution::run() noexcept {
-  const size_t end = calls_.size();
-  ++runs_;
-  const kernels::FlushDenormals flush;
-  return run_part(0, end);
+Status Execution::run() noexcept {
+  return run_steps([](size_t) { return true; });
 }
 
-[[gnu::noinline]] Status Execution::run_part(size_t first, size_t end) noexcept {
+Status Execution::run_part(size_t first, size_t end) noexcept {
   return run_steps(first, end, [](size_t) { return true; });
 }
 
