@@ -213,6 +213,26 @@ def test_a_ragged_projected_gru_takes_smaller_weights(storage, attends):
     assert model.stream().summary().constant_bytes < 0.6 * 4 * cell.recurrence.size
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_any_cell_with_int8_weights(seed):
+    rng = np.random.default_rng(seed)
+    small, attends, _ = list(CELLS.values())[seed % len(CELLS)]
+    features, units, width = rng.integers(33, 200, 3).tolist()
+    width = None if small.projection is None else width
+    kinds = small.kernel is None, small.peepholes is not None
+    cell = Cell(small.kind, features, units, width, *kinds, seed, **small.options)
+    for matrix in cell.kernel, cell.recurrence, cell.projection:
+        if matrix is not None:
+            matrix[:] = rng.integers(-127, 128, matrix.shape) / 2048
+            matrix[0] = 127 / 2048
+    batch, steps = rng.choice([1, 2, 7, 27]), rng.choice([1, 3, 11])
+    feed = feed_for(cell, attends, batch=batch, steps=steps)
+    if rng.random() < 0.4:
+        feed["lengths"] = rng.integers(0, steps + 1, batch)
+    model = applied(cell.layer(name="y"), feed).build(weights="int8", threads=1 + seed % 2)
+    assert_close(model.run(feed)["y"], cell.run(**feed)[1])
+
+
 def test_the_form_of_a_gru_follows_its_bias():
     feed = {"x": signal()}
     before, after = Cell("GRU", reset_after=False), Cell("GRU")
