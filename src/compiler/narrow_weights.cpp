@@ -65,7 +65,9 @@ Values with_narrow_weights(Node& node, DataType type) {
     if (!is_wanted(in.recurrent_weights, in.input.dim(1))) return {};
     const auto matrices =
         narrowed<3>({in.input_weights, in.recurrent_weights, in.projection}, 1, type);
-    return matrices ? ops::narrow_recurrent(*layer, in, *matrices) : Values();
+    // Only when asked, since a huge input would cost the others their precision.
+    const bool may_round_rows = type == DataType::int8;
+    return matrices ? ops::narrow_recurrent(*layer, in, *matrices, may_round_rows) : Values();
   }
   const auto* fused = node.as<ops::FusedProduct>();
   if (fused == nullptr && node.as<ops::Product>() == nullptr) return {};

@@ -1,5 +1,6 @@
 // Runs each folder's model.onnx on its input_K.pb and writes the raw output_K.bin. It needs no
-// library of its own, so it can be cross-compiled and run under an emulator.
+// library of its own, so it can be cross-compiled and run under an emulator. A folder whose name
+// ends in .int8 asks for such weights.
 #include <cstdio>
 #include <fstream>
 
@@ -10,7 +11,9 @@
 int main(int count, char** arguments) {
   std::puts(runnel::instruction_set());
   for (const std::filesystem::path folder : std::span(arguments, count).subspan(1)) {
-    const runnel::Model model = runnel::Model::load(folder / "model.onnx");
+    runnel::Options options;
+    if (folder.extension() == ".int8") options.weights = runnel::DataType::int8;
+    const runnel::Model model = runnel::Model::load(folder / "model.onnx", options);
     runnel::Tensors inputs;
     for (const runnel::TensorInfo& input : model.inputs()) {
       const runnel::Tensor file =

@@ -10,10 +10,10 @@ import pytest
 
 import runnel
 from graphs import assert_matches, reference
-from layers import GATES
+from layers import GATES, Layer
 from quantised_graphs import CELLS, LAYERS, QuantisedGraph, recurrent
 from random_graphs import RandomGraph
-from test_narrow_weights import with_quantised_weights
+from test_narrow_weights import rounded, with_quantised_weights
 from test_recurrent_layers import random_layer
 
 BUILD = Path(runnel.__file__).parents[2]
@@ -39,6 +39,12 @@ def float_cases():
         yield model, feed, reference(model, feed)
 
 
+def int8_weight_cases():
+    for op, batch in ("RNN", 1), ("GRU", 7), ("LSTM", 1), ("LSTM", 7):
+        model, feed = Layer(op, batch=batch, hidden=37).build()
+        yield model, feed, reference(rounded(model, "int8", [0, 1]), feed)
+
+
 def integer_cases():
     """The host's bytes are the truth here; test_integer_kernels.py holds those to ONNX Runtime."""
     built = [layer(QuantisedGraph(seed)) for layer in LAYERS for seed in range(5)]
@@ -48,17 +54,21 @@ def integer_cases():
 
 @pytest.mark.parametrize("cpu", CPUS)
 @pytest.mark.parametrize(
-    ("cases", "compare"),
-    [(float_cases, assert_matches), (integer_cases, np.testing.assert_equal)],
-    ids=["float", "integer"],
+    ("cases", "compare", "suffix"),
+    [
+        (float_cases, assert_matches, ""),
+        (int8_weight_cases, assert_matches, ".int8"),
+        (integer_cases, np.testing.assert_equal, ""),
+    ],
+    ids=["float", "int8 weights", "integer"],
 )
-def test_cases(cpu, cases, compare, tmp_path):
+def test_cases(cpu, cases, compare, suffix, tmp_path):
     isa, emulator, core, program = CPUS[cpu]
     if not program.exists() or platform.machine() != "x86_64":
         pytest.skip(f"needs an x86 host and {program}, which `make test` builds")
     written = {}
     for number, (model, feed, expected) in enumerate(cases()):
-        folder = tmp_path / str(number)
+        folder = tmp_path / f"{number}{suffix}"
         folder.mkdir()
         (folder / "model.onnx").write_bytes(model)
         loaded = runnel.load(model)

@@ -177,6 +177,17 @@ def test_large_quantised_weights_stay_narrow_unasked_and_exact(zero, kept):
     assert_matches(loaded.run(feed), reference(model, feed))
 
 
+def test_unasked_a_huge_input_with_no_weight_costs_the_others_nothing():
+    model, feed = with_quantised_weights(np.int8(0))
+    model = onnx.load_from_string(model)
+    (tensor,) = [each for each in model.graph.initializer if each.dims == [1, 4 * 130, 30]]
+    steps = numpy_helper.to_array(tensor) * (np.arange(30) > 0)
+    tensor.CopyFrom(numpy_helper.from_array(steps, tensor.name))
+    feed["x"][..., 0] = 1e9
+    model = model.SerializeToString()
+    assert_matches(runnel.load(model).run(feed), reference(model, feed))
+
+
 def test_other_types_are_refused(cli):
     model, _ = dense(1, 2, 3)
     with pytest.raises(runnel.Error, match='weights must be f32, f16 or int8, not "bf16"'):

@@ -37,9 +37,12 @@ struct NarrowProduct final : Op {
 /// Its inputs are RecurrentInputs, then the scales of the input weights, the recurrent weights and
 /// the projection.
 struct NarrowRecurrent final : Op {
-  explicit NarrowRecurrent(Recurrent settings) : layer(std::move(settings)) {}
+  NarrowRecurrent(Recurrent settings, bool rounds)
+      : layer(std::move(settings)), may_round_rows(rounds) {}
 
-  std::string describe() const override { return "narrow_" + layer.describe(); }
+  std::string describe() const override {
+    return (may_round_rows ? "rounding_" : "narrow_") + layer.describe();
+  }
   Values apply(const Values& inputs) const override {
     const RecurrentInputs in = RecurrentInputs::from(inputs);
     std::vector<TensorType> types = {
@@ -52,18 +55,18 @@ struct NarrowRecurrent final : Op {
     RecurrentParams params{layer.equations};
     params.equations.cell_bits = -1;
     const RecurrentInputs in = RecurrentInputs::from(node.inputs);
-    const bool has_bytes = in.recurrent_weights.type() == DataType::int8;
+
     const int64_t depth = std::max(
         {in.input_weights ? in.input.dim(2) : 0, in.hidden.dim(1), in.cell ? in.cell.dim(1) : 0});
     using Digits = kernels::RecurrentDigitsParams;
-    if (has_bytes && lowering.target().has_byte_products && depth <= Digits::most_depth)
+    if (may_round_rows && lowering.target().has_byte_products && depth <= Digits::most_depth)
       params.row_room = Digits::digits * kernels::digit_row_words(depth, lowering.geometry().lanes);
     Step step = layer_step(lowering, node, layer.reversed, params, in);
     const auto scales = node.inputs.end() - 3;
     place_scaling(lowering, params, {scales[0], scales[1], scales[2]}, step);
     if (params.row_room > 0) {
       lowering.emit(Digits{params}, std::move(step));
-    } else if (has_bytes) {
+    } else if (in.recurrent_weights.type() == DataType::int8) {
       lowering.emit(kernels::RecurrentInt8Params{params}, std::move(step));
     } else {
       lowering.emit(kernels::RecurrentF16Params{params}, std::move(step));
@@ -71,6 +74,7 @@ struct NarrowRecurrent final : Op {
   }
 
   Recurrent layer;
+  bool may_round_rows;
 };
 
 }  // namespace
@@ -116,14 +120,14 @@ std::optional<Value> narrow_product(Value a, const Narrowed& narrow, int depth_r
 }
 
 Values narrow_recurrent(const Recurrent& layer, RecurrentInputs inputs,
-                        const std::array<Narrowed, 3>& matrices) {
+                        const std::array<Narrowed, 3>& matrices, bool may_round_rows) {
   inputs.input_weights = matrices[0].weights;
   inputs.recurrent_weights = matrices[1].weights;
   inputs.projection = matrices[2].weights;
   Values all = inputs.values();
   for (const auto& [weights, scales] : matrices)
     all.push_back(weights ? broadcast(scales, {weights.dim(0)}) : Value());
-  return NarrowRecurrent(layer).apply(all);
+  return NarrowRecurrent(layer, may_round_rows).apply(all);
 }
 
 }  // namespace runnel::ops

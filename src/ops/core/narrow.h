@@ -23,7 +23,8 @@ std::optional<Value> narrow_product(Value a, const Narrowed& narrow, int depth_r
 
 /// The outputs of `layer.apply`. `matrices` are of one type, and take the places of the input
 /// weights, recurrent weights and projection.
+/// With int8 weights, `may_round_rows` allows each row of floats to become 24-bit integers.
 Values narrow_recurrent(const Recurrent& layer, RecurrentInputs inputs,
-                        const std::array<Narrowed, 3>& matrices);
+                        const std::array<Narrowed, 3>& matrices, bool may_round_rows);
 
 }  // namespace runnel::ops
