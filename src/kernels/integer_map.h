@@ -46,6 +46,10 @@ RUNNEL_INLINE void look_up_bytes(Byte* to, const Byte* from, Index stride, const
                                             : (is_odd_quarter ? quarter(1) : quarter(0));
       Isa::store_first_bytes(to + i, word >> ((index & 3) << 3), lanes<Isa>);
     }
+  } else if constexpr (lanes<Isa> == 8) {
+    constexpr Index bytes = sizeof(IntVector<Isa>);
+    for (; stride == 1 && i + bytes <= count; i += bytes)
+      write(to + i, Isa::look_up_bytes(table, read<IntVector<Isa>>(from + i)));
   }
 
 #ifdef __aarch64__

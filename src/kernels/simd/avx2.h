@@ -87,6 +87,22 @@ struct Avx2 {
   RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
     return pick_from_two(table, index);
   }
+  /// 32 bytes, in a table of 256. Each shuffle covers 16 entries, and gives 0 for any other index.
+  RUNNEL_INLINE static Int look_up_bytes(const Byte* table, Int indices) {
+    const __m256i within_half = bits(indices & 0x7f7f7f7f);
+    __m256i halves[2] = {};
+    RUNNEL_UNROLL
+    for (int row = 0; row < 8; ++row) {
+      const __m256i column = _mm256_add_epi8(
+          within_half ^ _mm256_set1_epi8(static_cast<char>(16 * row)), _mm256_set1_epi8(0x70));
+      RUNNEL_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        const auto entries = read<__m128i>(table + 16 * (8 * half + row));
+        halves[half] |= _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), column);
+      }
+    }
+    return reinterpret<Int>(_mm256_blendv_epi8(halves[0], halves[1], bits(indices)));
+  }
   RUNNEL_INLINE static Int pick_from_two(const void* vectors, Int index) {
     const auto* pair = static_cast<const Byte*>(vectors);
     const auto low =

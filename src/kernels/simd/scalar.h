@@ -16,6 +16,7 @@
 //   look_up(table, index)          in a table of 16
 //   splat_xor(word, mask)          four bytes in every lane, XOR the mask; only with a byte_offset
 // With 8 lanes or more:
+//   look_up_bytes(table, indices)  each byte, in a table of 256; only with 8 lanes
 //   pick_from_two(vectors, index)  a look-up in two vectors
 //   load_quads(place)              four lanes from each of place(0), place(1)...
 //   multiply_upper(a, b)           (a * b + 2^31) >> 32
