@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "gil.h"
 #include "held.h"
 #include "runnel/model.h"
 
@@ -19,12 +20,6 @@ void bind_quantize(nanobind::module_& module);
 
 /// A path or bytes, loaded with these options, or a model that is already loaded.
 Model to_model(nanobind::handle source, const nanobind::dict& keywords);
-
-template <class Work>
-auto without_gil(Work work) {
-  const nanobind::gil_scoped_release released;
-  return work();
-}
 
 nanobind::object to_python(Model model);
 nanobind::object to_python(Stream stream, const Keeper& keeper);

@@ -92,7 +92,10 @@ void make_layer(PythonLayer* self, const std::string& kind, nb::handle name,
     const auto place = [&] { return fmt::format("{} of {}", setting, kind); };
     const nb::handle given = value;
     if (auto* lambda = std::get_if<layers::Lambda>(&layer); lambda != nullptr && setting == "run") {
-      lambda->run = located(place, [&] { return to_function(given).run; });
+      const UserFunction function = located(place, [&] { return to_function(given); });
+      if (function.outputs || function.per_frame)
+        fail("{} takes a plain function; give the layer its output_shape and per_frame", place());
+      lambda->run = function.run;
       keeper.keep(keeper_of(UserFunction{lambda->run}));
     } else {
       builder::set(layer, setting, located(place, [&] { return to_setting(setting, given); }));

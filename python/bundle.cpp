@@ -51,13 +51,6 @@ Emulation emulate_model(nb::handle source, nb::handle steps, nb::kwargs keywords
   return without_gil([&] { return emulate(model, frames, options); });
 }
 
-template <class Map, class Convert>
-nb::dict by_name(const Map& map, Convert convert) {
-  nb::dict dict;
-  for (const auto& [name, value] : map) dict[to_text(name)] = convert(value);
-  return dict;
-}
-
 nb::list outputs_of(const Emulation& emulation) {
   nb::list steps;
   for (const Tensors& step : emulation.outputs)

@@ -43,10 +43,7 @@ nb::str represent_timing(const Timing& timing) {
 }  // namespace
 
 nb::dict to_python(const std::map<std::string, Timing>& timing) {
-  nb::dict by_name;
-  for (const auto& [name, output] : timing)
-    by_name[to_text(name)] = nb::cast(output, nb::rv_policy::copy);
-  return by_name;
+  return by_name(timing, [](const Timing& each) { return nb::cast(each, nb::rv_policy::copy); });
 }
 
 void bind_descriptions(nb::module_& module) {

@@ -19,17 +19,18 @@ thread_local nb::python_error* pending = nullptr;
 
 template <class Work>
 auto inside_step(Work work) {
-  const nb::gil_scoped_acquire held;
-  // Only a failure replaces what waits, since the other streams of a group go on to step.
-  try {
-    return work();
-  } catch (nb::python_error& error) {
-    delete std::exchange(pending, std::make_unique<nb::python_error>(std::move(error)).release());
-    fail("it raised {}", nb::repr(pending->value()).c_str());
-  } catch (...) {
-    delete std::exchange(pending, nullptr);
-    throw;
-  }
+  return with_gil([&] {
+    // Only a failure replaces what waits, since the other streams of a group go on to step.
+    try {
+      return unless_exiting(work);
+    } catch (nb::python_error& error) {
+      delete std::exchange(pending, std::make_unique<nb::python_error>(std::move(error)).release());
+      fail("it raised {}", nb::repr(pending->value()).c_str());
+    } catch (...) {
+      delete std::exchange(pending, nullptr);
+      throw;
+    }
+  });
 }
 
 nb::dict to_keywords(std::span<const FunctionAttribute> attributes) {
@@ -82,17 +83,18 @@ struct Run {
 struct Outputs {
   void operator()(std::span<const TensorInfo> inputs, std::span<const FunctionAttribute> attributes,
                   std::span<TensorInfo> outputs) const {
-    const nb::gil_scoped_acquire held;
-    nb::list infos;
-    for (const TensorInfo& input : inputs) infos.append(nb::cast(input, nb::rv_policy::copy));
-    const nb::list forms =
-        one_for_each_output(function.get()(*infos, **to_keywords(attributes)), outputs.size());
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const auto form = expect<nb::tuple>(forms[i], "(shape, dtype) for each output");
-      if (form.size() != 2)
-        fail("expected (shape, dtype) for each output, not {}", nb::repr(form).c_str());
-      outputs[i] = {"", to_data_type(form[1]), expect<Shape>(form[0], "a shape")};
-    }
+    with_gil([&] {
+      nb::list infos;
+      for (const TensorInfo& input : inputs) infos.append(nb::cast(input, nb::rv_policy::copy));
+      const nb::list forms =
+          one_for_each_output(function.get()(*infos, **to_keywords(attributes)), outputs.size());
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        const auto form = expect<nb::tuple>(forms[i], "(shape, dtype) for each output");
+        if (form.size() != 2)
+          fail("expected (shape, dtype) for each output, not {}", nb::repr(form).c_str());
+        outputs[i] = {"", to_data_type(form[1]), expect<Shape>(form[0], "a shape")};
+      }
+    });
   }
   Held function;
 };

@@ -7,6 +7,8 @@
 #include <memory>
 #include <vector>
 
+#include "gil.h"
+
 namespace runnel::python {
 
 /// An object that the library may copy and drop without the GIL. The copies share one reference.
@@ -21,9 +23,7 @@ class Held {
     explicit Shared(nanobind::handle owned) : object(owned) {}
     Shared(const Shared&) = delete;
     ~Shared() {
-      if (!nanobind::is_alive()) return;
-      const nanobind::gil_scoped_acquire held;
-      object.dec_ref();
+      if (nanobind::is_alive()) with_gil([this] { object.dec_ref(); });
     }
     nanobind::handle object;
     int keepers = 0;

@@ -81,17 +81,17 @@ void bind_model(nb::module_& module) {
                           collectable<PythonModel>())
       .def_prop_ro("inputs", [](Self self) { return self.model().inputs(); })
       .def_prop_ro("outputs", [](Self self) { return self.model().outputs(); })
-      .def_prop_ro("metadata", [](Self self) { return to_text_dict(self.model().metadata()); })
+      .def_prop_ro("metadata", [](Self self) { return by_name(self.model().metadata(), to_text); })
       .def_prop_ro(
           "provenance",
-          [](Self self) { return to_text_dict(self.model().configured().source().provenance); })
+          [](Self self) { return by_name(self.model().configured().source().provenance, to_text); })
       .def("__getstate__", [](Self self) { return to_pickled(self.model()); })
       .def("__setstate__",
            [](PythonModel& self, const nb::tuple& state) {
              new (&self) PythonModel(from_pickled(state));
            })
       .def(
-          "likely_state", [](Self self) { return to_text_dict(self.model().likely_state()); },
+          "likely_state", [](Self self) { return by_name(self.model().likely_state(), to_text); },
           "Input and output pairs that look like state.")
       .def_prop_ro(
           "timing", [](Self self) { return to_python(self.model().timing()); },
@@ -114,8 +114,7 @@ void bind_model(nb::module_& module) {
           "save",
           [](Self self, nb::handle path) {
             const auto file = expect<std::filesystem::path>(path, "a path");
-            const nb::gil_scoped_release released;
-            self.model().save(file);
+            without_gil([&] { self.model().save(file); });
           },
           nb::arg("path").none(), "Writes that file.")
       .def("run", &PythonModel::run, nb::arg("inputs").none(),

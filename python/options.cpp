@@ -65,18 +65,13 @@ Tensors to_tensors(nb::handle mapping) { return to_map(mapping, to_tensor); }
 nb::dict to_keywords(const Options& options) {
   const auto& [shapes, constants, state, stream_axis, chunk, optimise, jit, threads, weights,
                functions, after_layer] = options;
-  const auto dict_of = [](const auto& map, auto convert) {
-    nb::dict dict;
-    for (const auto& [name, value] : map) dict[to_text(name)] = convert(value);
-    return dict;
-  };
   const auto as_is = [](const auto& value) { return nb::cast(value); };
   nb::dict keywords;
-  keywords["shapes"] = dict_of(shapes, as_is);
+  keywords["shapes"] = by_name(shapes, as_is);
   keywords["constants"] =
-      dict_of(constants, [](const Tensor& x) { return copy_to_array(x.view()); });
-  keywords["state"] = dict_of(state, as_is);
-  keywords["stream_axis"] = dict_of(stream_axis, as_is);
+      by_name(constants, [](const Tensor& x) { return copy_to_array(x.view()); });
+  keywords["state"] = by_name(state, as_is);
+  keywords["stream_axis"] = by_name(stream_axis, as_is);
   keywords["chunk"] = chunk;
   keywords["optimise"] = optimise;
   keywords["jit"] = jit;
@@ -84,7 +79,7 @@ nb::dict to_keywords(const Options& options) {
   keywords["weights"] = weights == DataType::int8      ? "int8"
                         : weights == DataType::float16 ? "f16"
                                                        : "f32";
-  keywords["functions"] = dict_of(functions, [](const UserFunction& x) { return to_python(x); });
+  keywords["functions"] = by_name(functions, [](const UserFunction& x) { return to_python(x); });
   keywords["after_layer"] = to_python(after_layer);
   return keywords;
 }

@@ -19,9 +19,10 @@ Progress to_progress(nb::handle callback) {
   if (!callback.is_none() && PyCallable_Check(callback.ptr()) == 0)
     fail("progress must be a function, not {}", class_name(callback));
   return [callback](std::string_view stage, int64_t done, int64_t total) {
-    const nb::gil_scoped_acquire held;
-    if (PyErr_CheckSignals() != 0) nb::raise_python_error();
-    if (!callback.is_none()) callback(to_text(stage), done, total);
+    with_gil([&] {
+      if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+      if (!callback.is_none()) callback(to_text(stage), done, total);
+    });
   };
 }
 
@@ -44,8 +45,7 @@ Quantized quantize_model(nb::handle source, nb::handle calibration, nb::handle p
   options.scales = scales_named(scales);
   const Model model = to_model(source, keywords);
   const Tensors data = to_data(calibration);
-  const nb::gil_scoped_release released;
-  return quantize(model, data, options);
+  return without_gil([&] { return quantize(model, data, options); });
 }
 
 Evaluation evaluate_model(nb::handle source, nb::handle samples, nb::handle against,
@@ -56,8 +56,7 @@ Evaluation evaluate_model(nb::handle source, nb::handle samples, nb::handle agai
   const Model model = to_model(source, keywords);
   if (!against.is_none()) options.against = to_model(against, keywords);
   const Tensors data = to_data(samples);
-  const nb::gil_scoped_release released;
-  return evaluate(model, data, options);
+  return without_gil([&] { return evaluate(model, data, options); });
 }
 
 void bind_quantized(nb::module_& module) {

@@ -29,10 +29,8 @@ class PythonStream {
     for (size_t index = 0; index < inputs_.size(); ++index) {
       stream_.set_input(index, inputs_.read(given, index).view);
     }
-    {
-      const nb::gil_scoped_release released;
-      if (const Status status = stream_.step(); status != Status::ok) fail_step(status);
-    }
+    const Status status = without_gil([this] { return stream_.step(); });
+    if (status != Status::ok) fail_step(status);
     nb::dict outputs;
     const std::vector<TensorInfo>& infos = stream_.outputs();
     for (size_t index = 0; index < infos.size(); ++index) {
@@ -87,8 +85,7 @@ class PythonStream {
       fail("steps must be a positive integer, not {}", nb::repr(steps).c_str());
     }
     const Claim claim(*busy_);
-    const nb::gil_scoped_release released;
-    return stream_.profile(count);
+    return without_gil([&] { return stream_.profile(count); });
   }
 
   Keeper keeper;

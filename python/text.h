@@ -15,10 +15,10 @@ inline nb::str to_text(std::string_view bytes) {
   return nb::steal<nb::str>(text);
 }
 
-template <class Map>
-nb::dict to_text_dict(const Map& map) {
+template <class Map, class Convert>
+nb::dict by_name(const Map& map, Convert convert) {
   nb::dict dict;
-  for (const auto& [key, value] : map) dict[to_text(key)] = to_text(value);
+  for (const auto& [name, value] : map) dict[to_text(name)] = convert(value);
   return dict;
 }
 

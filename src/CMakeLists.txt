@@ -46,7 +46,8 @@ target_compile_features(runnel_shared INTERFACE cxx_std_20)
 target_include_directories(runnel_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(runnel_shared PRIVATE $<TARGET_PROPERTY:runnel,LINK_LIBRARIES>)
 target_link_options(runnel_shared PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-Bsymbolic-functions)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-Bsymbolic-functions
+  LINKER:-z,pack-relative-relocs)
 set_target_properties(runnel_shared PROPERTIES OUTPUT_NAME runnel EXPORT_NAME shared
   LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "graph/limits.h"
+#include "graph/text.h"
 #include "ops/onnx/compose.h"
 
 namespace {
@@ -20,12 +21,12 @@ constexpr std::string_view marker =
 
 std::string attribute_list(std::string_view attributes) {
   std::vector<std::string> entries;
-  for (std::string_view attribute : onnx::split_text(attributes, ' ')) {
+  for (std::string_view attribute : split_text(attributes, ' ')) {
     if (attribute.empty()) continue;
-    const std::vector<std::string_view> parts = onnx::split_text(attribute, '=');
+    const std::vector<std::string_view> parts = split_text(attribute, '=');
     std::string& entry = entries.emplace_back(fmt::format("`{}`", parts[0]));
     if (parts.size() == 2 && parts[1] != "TYPE") {
-      entry += fmt::format(" ({})", fmt::join(onnx::split_text(parts[1], '|'), ", "));
+      entry += fmt::format(" ({})", fmt::join(split_text(parts[1], '|'), ", "));
     }
   }
   return fmt::format("{}", fmt::join(entries, ", "));

@@ -183,7 +183,8 @@ runnel_status runnel_stream_output(const runnel_stream* stream, const char* name
 /* Copies a tensor in, after checking its type and shape. */
 runnel_status runnel_stream_set_input(runnel_stream* stream, const char* name,
                                       const runnel_tensor* value);
-/* These two make no allocation, lock or system call. After a failed step, reset or restore. */
+/* With one thread, these two make no allocation, lock or system call. After a failed step, reset or
+ * restore. */
 runnel_status runnel_stream_step(runnel_stream* stream);
 runnel_status runnel_stream_reset(runnel_stream* stream);
 /* Steps through whole arrays from the current state, as runnel::Stream::run does. `inputs` follow

@@ -85,7 +85,8 @@ class Stream {
   /// Copies a tensor into input `index`. Throws unless its type and shape are the input's.
   void set_input(size_t index, TensorView tensor);
 
-  /// Makes no allocation, lock or system call. After a failure, reset or restore the state.
+  /// With one thread, makes no allocation, lock or system call. After a failure, reset or restore
+  /// the state.
   Status step() noexcept;
   /// Returns to the initial state, also with no allocation.
   void reset() noexcept;

@@ -6,12 +6,14 @@
 #include <cmath>
 #include <limits>
 
+#include "api/stream_arrays.h"
 #include "bundle/budget.h"
 #include "bundle/build.h"
 #include "bundle/c_text.h"
 #include "bundle/emulator.h"
 #include "compiler/configured_model.h"
 #include "graph/fail.h"
+#include "graph/status.h"
 
 namespace runnel {
 namespace {
@@ -28,19 +30,11 @@ std::shared_ptr<const Plan> step_plan(const Model& model, const bundle::Platform
 }
 
 Tensors step(Stream& stream, const Tensors& frame) {
-  for (const auto& [name, tensor] : frame) find_named(stream.inputs(), name, "input");
-  for (size_t i = 0; i < stream.inputs().size(); ++i) {
-    const auto found = frame.find(stream.inputs()[i].name);
-    if (found == frame.end()) fail("input \"{}\" is missing", stream.inputs()[i].name);
-    stream.set_input(i, found->second.view());
-  }
-  if (const Status status = stream.step(); status != Status::ok) fail("{}", describe(status));
-  Tensors outputs;
-  for (size_t i = 0; i < stream.outputs().size(); ++i) {
-    const TensorInfo& info = stream.outputs()[i];
-    outputs[info.name] = Tensor(TensorView{info.type, info.shape, stream.output_bytes(i).data()});
-  }
-  return outputs;
+  size_t index = 0;
+  for (const Tensor* input : in_order(stream.inputs(), frame))
+    stream.set_input(index++, input->view());
+  if (const Status status = stream.step(); status != Status::ok) fail_step(status);
+  return outputs_of(stream);
 }
 
 double relative_error(const std::string& name, std::span<const Tensors> actual,
@@ -93,7 +87,7 @@ Bundle compile(const Model& model, const std::filesystem::path& folder,
   bundle::check_ram(*plan, made.footprint, options.max_ram);
   bundle::check_flash(*plan, made.footprint, options.max_flash);
 
-  const bundle::Files files =
+  const Files files =
       bundle::bundle_files({*plan, platform, options.name, goal_of(options.build), options.glow,
                             model.configured().options().state, model.timing()});
   if (platform.board || options.max_flash) {
@@ -107,7 +101,7 @@ Bundle compile(const Model& model, const std::filesystem::path& folder,
     }
     bundle::check_flash(*plan, made.footprint, options.max_flash);
   }
-  bundle::replace_files(folder, files);
+  replace_files(folder, files);
   for (const auto& [name, contents] : files) made.files.push_back(name);
   return made;
 }

@@ -4,6 +4,7 @@
 
 #include "api/likely_state.h"
 #include "api/plan_cache.h"
+#include "api/stream_arrays.h"
 #include "api/stream_impl.h"
 #include "api/streams_impl.h"
 #include "compiler/configured_model.h"
@@ -39,14 +40,14 @@ struct Model::Impl {
   void plan_streamed() {
     if (!model.has_step_shapes()) return;
     try {
-      if (std::ranges::all_of(model.inputs(), is_fixed)) {
-        learn_outputs(*model.graph(model.fixed_bindings()));
-      }
       const streaming::StepGraph step = model.streamed_step();
       timing = step.timing;
       step_plan = runnable_plan(model, *step.graph, {}, target);
+      if (std::ranges::all_of(model.inputs(), is_fixed)) {
+        learn_outputs(*model.graph(model.fixed_bindings()));
+      }
     } catch (const ValuesNeeded&) {
-      // Asking for a stream will say which.
+      // Asking for a stream that lacks them will say which.
       return;
     }
   }
@@ -121,14 +122,9 @@ std::map<std::string, std::string> Model::likely_state() const {
 }
 
 Tensors Model::run(const Tensors& inputs) const {
-  const std::vector<TensorInfo>& expected = impl_->model.inputs();
-  for (const auto& [name, tensor] : inputs) find_named(expected, name, "input");
   std::vector<TensorView> views;
-  for (const TensorInfo& input : expected) {
-    const auto found = inputs.find(input.name);
-    if (found == inputs.end()) fail("input \"{}\" is missing", input.name);
-    views.push_back(found->second.view());
-  }
+  for (const Tensor* input : in_order(impl_->model.inputs(), inputs))
+    views.push_back(input->view());
   const Results results = run_views(views);
   Tensors named;
   for (size_t i = 0; i < outputs().size(); ++i)
@@ -182,6 +178,5 @@ const std::map<std::string, Timing>& Model::timing() const {
 }
 
 const char* instruction_set() { return host_target().name; }
-const char* version() noexcept { return RUNNEL_VERSION; }
 
 }  // namespace runnel

@@ -61,27 +61,35 @@ void Stream::set_input(size_t index, TensorView tensor) {
   std::copy_n(static_cast<const std::byte*>(tensor.data), bytes.size(), bytes.data());
 }
 
-Status Stream::step() noexcept { return impl_->execution.run(); }
+Status Stream::step() noexcept {
+  impl_->latest = Impl::Event::step;
+  return impl_->execution.run();
+}
 
-void Stream::reset() noexcept { impl_->execution.reset_state(); }
+void Stream::reset() noexcept {
+  impl_->latest = Impl::Event::reset;
+  impl_->execution.reset_state();
+}
 
 std::vector<std::byte> Stream::save() const {
   return save_state(impl_->execution, impl_->identity);
 }
 void Stream::restore(std::span<const std::byte> saved) {
   restore_state(impl_->execution, impl_->identity, saved);
+  impl_->latest = Impl::Event::restore;
 }
 
 Summary Stream::summary() const { return summarise(impl_->execution.plan()); }
 
 std::vector<double> Stream::profile(int steps) {
   if (steps < 1) fail("a profile needs at least one step, not {}", steps);
-  const std::vector<std::byte> saved = save();
+  const std::span<std::byte> io = impl_->execution.io();
+  const std::vector<std::byte> saved(io.begin(), io.end());
   std::vector<double> seconds(impl_->execution.plan().steps.size());
   Status status = Status::ok;
   for (int i = 0; i < steps && status == Status::ok; ++i)
     status = impl_->execution.run_timed(seconds);
-  restore(saved);
+  std::ranges::copy(saved, io.begin());
   if (status != Status::ok) fail_step(status);
   for (double& time : seconds) time = std::max(time / steps, 0.0);
   return seconds;

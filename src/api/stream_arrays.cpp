@@ -10,6 +10,9 @@
 #include "compiler/configured_model.h"
 #include "graph/fail.h"
 #include "graph/status.h"
+#include "ops/core/concat.h"
+#include "ops/core/constant.h"
+#include "ops/core/view.h"
 #include "streaming/state_names.h"
 
 namespace runnel {
@@ -64,14 +67,9 @@ Tensors take_steps(Stream& stream, int64_t steps, std::vector<Collected> arrays,
       });
     }
   }
-  Tensors outputs;
+  Tensors outputs = outputs_of(stream);
   for (Collected& each : arrays)
     outputs[stream.outputs()[each.output].name] = std::move(each.array);
-  for (size_t i = 0; i < stream.outputs().size(); ++i) {
-    const TensorInfo& output = stream.outputs()[i];
-    if (outputs.contains(output.name)) continue;
-    outputs[output.name] = Tensor({output.type, output.shape, stream.output_bytes(i).data()});
-  }
   return outputs;
 }
 
@@ -113,13 +111,11 @@ std::optional<Feed> feed_of(Stream& stream, const std::map<std::string, int>& ti
 std::vector<Feed> feeds_of(Stream& stream, const std::map<std::string, int>& time_axes,
                            const Tensors& arrays) {
   const std::vector<TensorInfo>& inputs = stream.inputs();
-  for (const auto& [name, array] : arrays) find_named(inputs, name, "input");
+  const std::vector<const Tensor*> ordered = in_order(inputs, arrays);
   std::vector<Feed> feeds;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto array = arrays.find(inputs[i].name);
-    if (array == arrays.end()) fail("input \"{}\" is missing", inputs[i].name);
-    const std::optional<Feed> feed = feed_of(stream, time_axes, i, array->second);
-    feed ? feeds.push_back(*feed) : stream.set_input(i, array->second.view());
+    const std::optional<Feed> feed = feed_of(stream, time_axes, i, *ordered[i]);
+    feed ? feeds.push_back(*feed) : stream.set_input(i, ordered[i]->view());
   }
   for (const Feed& feed : feeds) {
     if (feed.steps == feeds.front().steps) continue;
@@ -138,7 +134,42 @@ void feed_step(Stream& stream, const std::vector<Feed>& feeds, int64_t step) {
   }
 }
 
+/// For a flush that follows a restore: saved state holds no input or output.
+void check_saved_state_suffices(const Stream& stream, const std::map<std::string, int>& time_axes,
+                                const streaming::StreamTiming& timing) {
+  const bool takes_steps = timing.flush_steps > 0;
+  for (const TensorInfo& port : takes_steps ? stream.inputs() : stream.outputs()) {
+    const bool has_time = takes_steps ? time_axes.contains(port.name)
+                                      : !time_axes.empty() && timing.outputs.at(port.name).axis;
+    if (has_time) continue;
+    fail(
+        "a flush needs the latest value of \"{}\", which saved state lacks; take a step after "
+        "restoring",
+        port.name);
+  }
+}
+
 }  // namespace
+
+std::vector<const Tensor*> in_order(const std::vector<TensorInfo>& inputs, const Tensors& given) {
+  for (const auto& [name, tensor] : given) find_named(inputs, name, "input");
+  std::vector<const Tensor*> ordered;
+  for (const TensorInfo& input : inputs) {
+    const auto found = given.find(input.name);
+    if (found == given.end()) fail("input \"{}\" is missing", input.name);
+    ordered.push_back(&found->second);
+  }
+  return ordered;
+}
+
+Tensors outputs_of(const Stream& stream) {
+  Tensors tensors;
+  for (size_t i = 0; i < stream.outputs().size(); ++i) {
+    const TensorInfo& output = stream.outputs()[i];
+    tensors[output.name] = Tensor({output.type, output.shape, stream.output_bytes(i).data()});
+  }
+  return tensors;
+}
 
 Tensors inputs_of(Stream& stream) {
   Tensors tensors;
@@ -159,6 +190,21 @@ std::vector<Tensors> split_into_steps(const Model& model, const Tensors& arrays)
     steps.push_back(inputs_of(stream));
   }
   return steps;
+}
+
+Tensors run_to_end(Stream& stream, const Tensors& arrays) {
+  Tensors outputs = stream.run(arrays);
+  for (const auto& [name, owed] : stream.flush()) {
+    const Timing& timing = stream.timing().at(name);
+    if (!timing.axis) continue;
+    Graph graph;
+    const Value all =
+        ops::concat({graph.add_constant(outputs[name]), graph.add_constant(owed)}, *timing.axis);
+    const int64_t length = all.dim(*timing.axis) - timing.delay;
+    if (length < 1) fail("the input is too short to give output \"{}\" a frame", name);
+    outputs[name] = ops::evaluate(ops::slice(all, *timing.axis, timing.delay, length));
+  }
+  return outputs;
 }
 
 Tensors Stream::run(const Tensors& arrays, std::optional<std::span<const std::byte>> initial_state,
@@ -185,6 +231,14 @@ Tensors Stream::run(const Tensors& arrays, std::optional<std::span<const std::by
 }
 
 Tensors Stream::flush() {
+  using Event = Impl::Event;
+  if (impl_->latest == Event::restore)
+    check_saved_state_suffices(*this, impl_->time_axes, impl_->timing);
+  // With no signal, nothing of the previous one may show.
+  if (impl_->latest == Event::reset) {
+    for (const Port& port : impl_->execution.plan().outputs)
+      std::ranges::fill(impl_->execution.bytes(port), std::byte{0});
+  }
   std::vector<Collected> results;
   for (size_t i = 0; i < outputs().size() && !timing().empty(); ++i) {
     const Timing& output = timing().at(outputs()[i].name);

@@ -17,6 +17,8 @@ struct Stream::Impl {
   /// Both are empty without `stream_axis`.
   std::map<std::string, int> time_axes;
   streaming::StreamTiming timing;
+  /// Only after a step do the inputs and outputs belong with the state.
+  enum class Event { reset, restore, step } latest = Event::reset;
 };
 
 }  // namespace runnel

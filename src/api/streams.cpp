@@ -48,7 +48,11 @@ void Streams::Impl::step_share(int share, int shares) noexcept {
 
 Status Streams::Impl::step(std::span<const size_t> which) noexcept {
   chosen.clear();
-  for (const size_t index : which) chosen.push_back(&streams[index].impl_->execution);
+  for (const size_t index : which) {
+    Stream::Impl& stream = *streams[index].impl_;
+    stream.latest = Stream::Impl::Event::step;
+    chosen.push_back(&stream.execution);
+  }
   share_count = workers ? static_cast<int>(std::min<size_t>(workers->count(), which.size())) : 1;
   const auto run_share = [](void* context, int share) {
     auto& self = *static_cast<Impl*>(context);

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "bundle/folders.h"
+#include "formats/folders.h"
 
 namespace runnel::bundle {
 

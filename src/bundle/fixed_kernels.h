@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "bundle/folders.h"
 #include "bundle/platform.h"
+#include "formats/folders.h"
 #include "plan/plan.h"
 
 namespace runnel::bundle {

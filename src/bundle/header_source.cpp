@@ -63,8 +63,9 @@ typedef struct __attribute__((aligned({upper}_MEM_ALIGN))) {{
 
 static inline void {name}_init({name}_stream *stream) {{ {name}_reset((uint8_t *)stream); }}
 
-static inline int {name}_step({name}_stream *stream) {{
-  return {name}((uint8_t *)(uintptr_t){name}_weights, (uint8_t *)stream, stream->scratch);
+static inline int {name}_step({name}_stream *{name}_memory) {{
+  return {name}((uint8_t *)(uintptr_t){name}_weights, (uint8_t *){name}_memory,
+    {name}_memory->scratch);
 }}
 
 #ifndef RUNNEL_BUNDLE_TENSOR

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "bundle/folders.h"
+#include "formats/folders.h"
 #include "graph/digest.h"
 
 namespace runnel::bundle {

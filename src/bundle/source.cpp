@@ -35,7 +35,7 @@ add_library({name} STATIC
 target_include_directories({name} PUBLIC "${{CMAKE_CURRENT_LIST_DIR}}")
 target_compile_features({name} PRIVATE cxx_std_17)
 # {flags_note}
-target_compile_options({name} PRIVATE -O2 -fno-exceptions -fno-fast-math{flags})
+target_compile_options({name} PRIVATE -O2{size_flag} -fno-exceptions -fno-fast-math{flags})
 set_source_files_properties("${{CMAKE_CURRENT_LIST_DIR}}/{name}.weights.c" PROPERTIES
   OBJECT_DEPENDS "${{CMAKE_CURRENT_LIST_DIR}}/{name}.weights.bin")
 )";
@@ -54,8 +54,11 @@ std::string cmake_source(const Recipe& recipe) {
   const bool is_firmware = recipe.platform.board.has_value();
   std::string flags;
   for (const std::string& flag : recipe.platform.flags) flags += ' ' + flag;
+  // A pragma in the source tells GCC.
+  const char* size_flag = recipe.goal == Goal::size ? " $<$<CXX_COMPILER_ID:Clang>:-Os>" : "";
   return fmt::format(
-      cmake_template, fmt::arg("name", recipe.name), fmt::arg("flags", is_firmware ? "" : flags),
+      cmake_template, fmt::arg("name", recipe.name), fmt::arg("size_flag", size_flag),
+      fmt::arg("flags", is_firmware ? "" : flags),
       fmt::arg("flags_note", is_firmware
                                  ? "The CPU's flags are the whole firmware's, such as" + flags
                                  : "For " + recipe.platform.name));

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "bundle/folders.h"
+#include "formats/folders.h"
 
 namespace runnel::bundle {
 

@@ -6,6 +6,7 @@
 #include "cli/formats/audio.h"
 #include "cli/progress.h"
 #include "compiler/configured_model.h"
+#include "graph/status.h"
 
 namespace runnel::cli {
 namespace {
@@ -130,7 +131,7 @@ AudioRun run_audio(Stream& stream, const Inputs& inputs, Framing framing, Record
     const auto start = Clock::now();
     const Status status = stream.step();
     stepping += Clock::now() - start;
-    if (status != Status::ok) fail("frame {}: {}", run.frames, describe(status));
+    if (status != Status::ok) fail_step(status, fmt::format("frame {}", run.frames));
     for (Collector& collector : collectors) collector.add_step();
     if (after_step) after_step();
     run.samples += fresh;

@@ -1,13 +1,12 @@
 #include "cli/files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
 #include <cctype>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+
+#include "formats/folders.h"
 
 namespace runnel::cli {
 namespace {
@@ -16,28 +15,29 @@ namespace {
   fail("cannot {}: {}", action, std::strerror(errno));
 }
 
-/// While this lives, a signal that ends the process first removes a file.
-class RemovedOnSignal {
+/// While this lives, the first signal that would end the process waits, so that files are removed.
+class DeferredSignals {
  public:
-  explicit RemovedOnSignal(const std::filesystem::path& file) {
-    doomed = file.c_str();
-    for (const int number : signals) {
-      if (std::signal(number, remove_and_end) == SIG_IGN) std::signal(number, SIG_IGN);
-    }
+  DeferredSignals() { handle_with(defer); }
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+  ~DeferredSignals() {
+    handle_with(SIG_DFL);
+    if (waiting != 0) std::raise(waiting);
   }
-  RemovedOnSignal(const RemovedOnSignal&) = delete;
-  RemovedOnSignal& operator=(const RemovedOnSignal&) = delete;
-  ~RemovedOnSignal() { doomed = ""; }
+
+  static inline volatile std::sig_atomic_t waiting = 0;
 
  private:
-  static void remove_and_end(int number) {
-    unlink(doomed);
-    std::signal(number, SIG_DFL);
-    std::raise(number);
+  static void handle_with(void (*handler)(int)) {
+    for (const int number : {SIGHUP, SIGINT, SIGTERM}) {
+      if (std::signal(number, handler) == SIG_IGN) std::signal(number, SIG_IGN);
+    }
   }
-
-  static constexpr int signals[] = {SIGHUP, SIGINT, SIGTERM};
-  static inline std::atomic<const char*> doomed;
+  static void defer(int number) {
+    waiting = number;
+    handle_with(SIG_DFL);
+  }
 };
 
 }  // namespace
@@ -55,11 +55,7 @@ File open_file(const std::filesystem::path& path, const char* mode) {
   return file;
 }
 
-File temporary_file() {
-  File file(std::tmpfile());
-  if (!file) fail_to("make a temporary file");
-  return file;
-}
+File temporary_file() { return open_file(TemporaryFolder().path() / "data", "w+b"); }
 
 void write_bytes(std::FILE* file, std::span<const std::byte> bytes) {
   if (!bytes.empty() && std::fwrite(bytes.data(), bytes.size(), 1, file) != 1) fail_to("write");
@@ -71,25 +67,17 @@ void flush(std::FILE* file) {
 
 void replace_file(const std::filesystem::path& path,
                   const std::function<void(const std::filesystem::path&)>& write) {
-  // In the same folder, because a rename is atomic only within one file system.
-  const auto partial = path.parent_path() / fmt::format(".runnel-{}.partial", getpid());
-  const RemovedOnSignal guard(partial);
-  try {
-    write(partial);
-    if (std::rename(partial.c_str(), path.c_str()) != 0) fail_to("replace it");
-  } catch (...) {
-    std::remove(partial.c_str());
-    throw;
-  }
+  const DeferredSignals signals;
+  const Replacement file(path);
+  in_file(path, [&] { write(file.path()); });
+  if (DeferredSignals::waiting == 0) file.commit();
 }
 
 void save_file(const std::filesystem::path& path, std::span<const std::byte> bytes) {
-  in_file(path, [&] {
-    replace_file(path, [&](const std::filesystem::path& partial) {
-      const File file = open_file(partial, "wb");
-      write_bytes(file.get(), bytes);
-      flush(file.get());
-    });
+  replace_file(path, [&](const std::filesystem::path& partial) {
+    const File file = open_file(partial, "wb");
+    write_bytes(file.get(), bytes);
+    flush(file.get());
   });
 }
 

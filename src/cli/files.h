@@ -27,7 +27,7 @@ struct FileCloser {
 
 using File = std::unique_ptr<std::FILE, FileCloser>;
 
-/// Puts the file's name in front of any error from `body`. The functions below leave that to this.
+/// Puts the file's name in front of any error from `body`.
 template <class Body>
 decltype(auto) in_file(const std::filesystem::path& path, Body body) {
   return located([&] { return fmt::format("\"{}\"", path.string()); }, body);
@@ -42,10 +42,11 @@ File temporary_file();
 void write_bytes(std::FILE* file, std::span<const std::byte> bytes);
 void flush(std::FILE* file);
 
-/// `write` fills a new file, which takes the place of `path` only once it is whole.
+/// `write` fills a new file, which takes the place of `path` only once it is whole. Errors name the
+/// file.
 void replace_file(const std::filesystem::path& path,
                   const std::function<void(const std::filesystem::path&)>& write);
-/// The same for bytes that are at hand. Errors name the file.
+/// The same for bytes that are at hand.
 void save_file(const std::filesystem::path& path, std::span<const std::byte> bytes);
 
 }  // namespace runnel::cli

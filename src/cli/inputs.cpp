@@ -95,6 +95,12 @@ Inputs read_inputs(const std::vector<std::string>& arguments, const Model& model
   return reader.finish();
 }
 
+void check_hop(std::optional<int> hop, const Inputs& inputs, const Options& options) {
+  if (hop && inputs.audio.empty()) throw UsageError("--hop needs an audio input");
+  if (hop && !options.stream_axis.empty())
+    throw UsageError("with --stream-axis, the hop is the --chunk");
+}
+
 void fix_shapes(Options& options, const Model& model, const Tensors& arrays) {
   for (const auto& [name, array] : arrays) {
     options.shapes.emplace(name, with_model_time(model, name, array.shape()));

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct Inputs {
 /// model with one input besides its state.
 Inputs read_inputs(const std::vector<std::string>& arguments, const Model& model,
                    const Options& options);
+
+/// Throws unless it is absent or has a meaning.
+void check_hop(std::optional<int> hop, const Inputs& inputs, const Options& options);
 
 /// Lets the arrays fix the shapes that the options leave open.
 void fix_shapes(Options& options, const Model& model, const Tensors& arrays);

@@ -67,6 +67,7 @@ void add_data_options(CLI::App& command, RunArguments& arguments) {
   add_inputs(command, arguments.inputs, "A .npy, .npz, .pb or audio file");
   command.add_option("-o,--output", arguments.output, "A .npz, .npy, .json or .wav file")
       ->type_name("FILE");
+  add_repeated(command, "--select", "NAME", arguments.selected, "Keep only this output");
   command.add_option("--rate", arguments.rate, "Resample audio to this rate, in Hz")
       ->check(positive());
   command.add_option("--hop", arguments.hop, "New samples per frame (default: the whole frame)")
@@ -80,7 +81,6 @@ void add_jit(CLI::App& command, ModelArguments& arguments) {
 void add_run(CLI::App& app, RunArguments& arguments) {
   CLI::App& command = add_command(app, "run", "Run a model on arrays or audio", arguments);
   add_data_options(command, arguments);
-  add_repeated(command, "--select", "NAME", arguments.selected, "Keep only this output");
   add_jit(command, arguments);
   command.callback([&arguments] { run(arguments); });
 }

@@ -11,6 +11,7 @@
 #include "cli/formats/npz.h"
 #include "cli/formats/numbers.h"
 #include "cli/table.h"
+#include "compiler/configured_model.h"
 
 namespace runnel::cli {
 namespace {
@@ -74,12 +75,20 @@ void check_output_path(const std::filesystem::path& path) {
   }
 }
 
-void check_output_count(const std::filesystem::path& path, size_t count) {
+std::vector<TensorInfo> select_outputs(std::vector<TensorInfo> outputs,
+                                       const std::vector<std::string>& names,
+                                       const std::filesystem::path& path) {
+  for (const std::string& name : names) find_named(outputs, name, "output");
+  std::erase_if(outputs, [&](const TensorInfo& output) {
+    return !names.empty() && std::ranges::find(names, output.name) == names.end();
+  });
+  const size_t count = outputs.size();
   if (count == 0) fail("there is no output to show: every one is state");
   if (count > 1 && holds_one_output(extension_of(path))) {
     fail("\"{}\" can hold one output, but there are {}; choose with --select NAME, or write .npz",
          path.string(), count);
   }
+  return outputs;
 }
 
 void write_outputs(const std::filesystem::path& path, const Outputs& outputs,
@@ -96,7 +105,7 @@ void write_outputs(const std::filesystem::path& path, const Outputs& outputs,
       write_samples(partial, outputs, rate);
     }
   };
-  in_file(path, [&] { replace_file(path, write); });
+  replace_file(path, write);
 }
 
 void print_outputs(const Outputs& outputs) {

@@ -17,7 +17,10 @@ struct Outputs {
 
 /// Refuses what `write_outputs` would, before a long run is wasted on it.
 void check_output_path(const std::filesystem::path& path);
-void check_output_count(const std::filesystem::path& path, size_t count);
+/// Those that --select names, or all. Throws if the file cannot hold so many.
+std::vector<TensorInfo> select_outputs(std::vector<TensorInfo> outputs,
+                                       const std::vector<std::string>& names,
+                                       const std::filesystem::path& path);
 
 /// In the format that the extension names. `rate` is for a .wav file made from arrays.
 void write_outputs(const std::filesystem::path& path, const Outputs& outputs,

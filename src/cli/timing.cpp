@@ -1,10 +1,6 @@
 #include "cli/timing.h"
 
 #include "cli/table.h"
-#include "graph/fail.h"
-#include "ops/core/concat.h"
-#include "ops/core/constant.h"
-#include "ops/core/view.h"
 
 namespace runnel::cli {
 
@@ -27,21 +23,6 @@ void print_timing(const std::map<std::string, Timing>& timing) {
                std::to_string(output.owed)});
   }
   table.print();
-}
-
-Tensors run_to_end(Stream& stream, const Tensors& arrays) {
-  Tensors outputs = stream.run(arrays);
-  for (const auto& [name, owed] : stream.flush()) {
-    const Timing& timing = stream.timing().at(name);
-    if (!timing.axis) continue;
-    Graph graph;
-    const Value all =
-        ops::concat({graph.add_constant(outputs[name]), graph.add_constant(owed)}, *timing.axis);
-    const int64_t length = all.dim(*timing.axis) - timing.delay;
-    if (length < 1) fail("the input is too short to give output \"{}\" a frame", name);
-    outputs[name] = ops::evaluate(ops::slice(all, *timing.axis, timing.delay, length));
-  }
-  return outputs;
 }
 
 }  // namespace runnel::cli

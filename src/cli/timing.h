@@ -1,4 +1,4 @@
-// The outputs of a model with --stream-axis: their timing, and their frames in the offline order.
+// The timing of the outputs of a model with --stream-axis.
 #pragma once
 
 #include <map>
@@ -11,8 +11,5 @@ namespace runnel::cli {
 
 Json timing_json(const std::map<std::string, Timing>& timing);
 void print_timing(const std::map<std::string, Timing>& timing);
-
-/// The offline outputs, by stepping through the arrays and flushing.
-Tensors run_to_end(Stream& stream, const Tensors& arrays);
 
 }  // namespace runnel::cli

@@ -1,4 +1,4 @@
-#include "compiler/channel_gates.h"
+#include "compiler/passes.h"
 
 #include "compiler/rewrite.h"
 #include "ops/core/elementwise.h"
@@ -42,9 +42,8 @@ void move_gates_to_weights(Graph& graph) {
   rewrite(
       graph,
       [](const Node& node, const Values& inputs, const UseCounts& uses) -> std::optional<Value> {
-        if ((node.as<ops::Product>() == nullptr && node.as<ops::FusedProduct>() == nullptr) ||
-            inputs[0].type() != DataType::float32 || !inputs[1].is_constant() ||
-            inputs[1].size() * least_saving > inputs[0].size()) {
+        if (!ops::is_product(node) || inputs[0].type() != DataType::float32 ||
+            !inputs[1].is_constant() || inputs[1].size() * least_saving > inputs[0].size()) {
           return {};
         }
         const std::optional<Gated> found = gated(inputs[0], uses);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/fast_convolutions.h"
 #include "compiler/make_plan.h"
 #include "compiler/passes.h"
 #include "compiler/scope.h"
@@ -84,10 +83,7 @@ void check_input(const TensorInfo& input, TensorView tensor) {
     fail("input \"{}\" is {}, but the model expects {}", input.name, name_of(tensor.type),
          name_of(input.type));
   }
-  const auto fits = [](int64_t given, int64_t expected) {
-    return expected < 0 || given == expected;
-  };
-  if (input.has_rank && !std::ranges::equal(tensor.shape, input.shape, fits)) {
+  if (!fits(tensor.shape, input)) {
     fail("input \"{}\" has shape {}, but the model expects {}", input.name, to_string(tensor.shape),
          to_string(input.shape));
   }
@@ -212,8 +208,7 @@ std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
   // A pass may change the type of state only if it starts as zeros.
   std::map<std::string, std::string> zeroed = all_state;
   for (const SourceVariable& variable : source_.variables) {
-    const auto is_zero = [](std::byte each) { return each == std::byte{0}; };
-    if (std::ranges::all_of(variable.initial.bytes(), is_zero)) continue;
+    if (is_zeros(variable.initial)) continue;
     initial[variable.input] = variable.initial;
     zeroed.erase(variable.input);
   }

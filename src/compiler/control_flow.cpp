@@ -13,11 +13,8 @@ using onnx::Operand;
 using onnx::Operands;
 
 Value as_condition(const Operand& operand) {
-  const Value value = operand.tensor;
-  if (!value || value.type() != DataType::boolean || value.size() != 1) {
-    fail("the condition must be one bool");
-  }
-  return ops::reshape(value, {});
+  if (!operand.tensor) fail("the condition must be one bool");
+  return ops::as_condition(operand.tensor);
 }
 
 bool holds(Value condition) { return ops::evaluate_integers(condition)[0] != 0; }

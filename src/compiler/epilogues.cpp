@@ -15,11 +15,6 @@ using namespace ops;  // NOLINT(google-build-using-namespace): for the arithmeti
 /// Exporters put at most a few reshapes and transposes between a layer and its activation.
 constexpr int max_views_crossed = 6;
 
-bool is_product(Value value) {
-  return value.type() == DataType::float32 &&
-         (value.made_by<Product>() != nullptr || value.made_by<FusedProduct>() != nullptr);
-}
-
 /// A finite scale that varies only along axes that the weights have.
 bool can_scale(Value weights, Value scale) {
   if (!weights.is_constant() || !scale.is_constant()) return false;
@@ -31,8 +26,7 @@ bool can_scale(Value weights, Value scale) {
 
 /// function(sums, other) as one product, if its epilogue has room.
 std::optional<Value> absorb(Function function, Value sums, Value other) {
-  const auto* fused = sums.made_by<FusedProduct>();
-  Epilogue epilogue = fused != nullptr ? fused->epilogue(sums.node().inputs) : Epilogue();
+  Epilogue epilogue = epilogue_of(sums.node(), sums.node().inputs);
   Value weights = sums.input(1);
   const bool is_linear = !epilogue.slope && !epilogue.clamps();
   const bool bias_is_constant = !epilogue.bias || epilogue.bias.is_constant();
@@ -92,7 +86,7 @@ std::optional<Value> apply_at_source(Function function, Values inputs, size_t ma
                                      const UseCounts& uses, bool products_only, int depth = 0) {
   const Value x = inputs[main];
   if (x.is_constant() || !uses.is_exclusive(x) || depth > max_views_crossed) return {};
-  if (products_only && is_product(x)) {
+  if (products_only && is_product(x.node()) && x.type() == DataType::float32) {
     if (inputs.size() != 2 || (main == 1 && function != Function::add)) return {};
     return absorb(function, x, inputs[1 - main]);
   }

@@ -1,4 +1,4 @@
-#include "compiler/fast_convolutions.h"
+#include "compiler/passes.h"
 
 #include <algorithm>
 
@@ -65,6 +65,10 @@ double estimated_cost(const Convolution& convolution, const Tiles& tiles, int la
   constexpr double step_cost = 300;
   // Reading the weights takes as long as a row or so, and longer if they crowd L2.
   constexpr double cached_bytes = 256 << 10;
+  // Fitted to timings: the speed that copies leave, and how far a transform is from the peak rate.
+  constexpr double speed_with_copies = 0.75;
+  constexpr double outer_slowness = 1.2, inner_slowness = 1.3, one_vector_slowness = 2.4;
+  constexpr double rows_from_cache = 1, rows_from_beyond = 3;
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   const double batch = real(convolution.x.dim(0));
   const double channels = real(convolution.x.dim(1)), filters = real(convolution.weights.dim(0));
@@ -80,10 +84,12 @@ double estimated_cost(const Convolution& convolution, const Tiles& tiles, int la
     inputs *= real(axis.input_tiles * tiles[i].outputs * axis.phases);
   }
   const double weights = points * depth * filters;
-  const double waiting_rows = weights * sizeof(float) > cached_bytes ? 3 : 1;
+  const double waiting_rows =
+      weights * sizeof(float) > cached_bytes ? rows_from_beyond : rows_from_cache;
   // Vectors run along the filters, or along the last axis, which takes copies once it is tiled.
   const auto fill = [&](int64_t length) { return real(length) / real(round_up(length, lanes)); };
-  const double along_last = fill(axes.back().tiles * axes.back().phases) * (points > 1 ? 0.75 : 1);
+  const double along_last =
+      fill(axes.back().tiles * axes.back().phases) * (points > 1 ? speed_with_copies : 1);
   double cost = points * filters * (rows + waiting_rows) * (depth + sum_cost) /
                 std::max(fill(convolution.weights.dim(0)), along_last);
   double sums = points * filters * rows;
@@ -91,7 +97,8 @@ double estimated_cost(const Convolution& convolution, const Tiles& tiles, int la
     if (tile.outputs == 1) continue;
     // Along the innermost axis only the channels are left to fill a tile's vectors.
     const auto slowness = [&](double width) {
-      return &tile == &tiles.back() ? std::max(1.3, 2.4 * lanes / width) : 1.2;
+      return &tile == &tiles.back() ? std::max(inner_slowness, one_vector_slowness * lanes / width)
+                                    : outer_slowness;
     };
     const double growth = real(tile.points()) / real(tile.outputs);
     inputs *= growth;
@@ -125,19 +132,16 @@ std::optional<Tiles> cheapest_tiles(const Convolution& convolution, int lanes) {
 }  // namespace
 
 void use_fast_convolutions(Graph& graph, int lanes) {
+  ops::MostlyZero is_mostly_zero;
   rewrite(graph,
           [&](const Node& node, const Values& inputs, const UseCounts&) -> std::optional<Value> {
-            const auto* fused = node.as<ops::FusedProduct>();
             const TensorType& result = node.outputs[0];
-            if ((fused == nullptr && node.as<ops::Product>() == nullptr) ||
-                result.type != DataType::float32)
-              return {};
+            if (!ops::is_product(node) || result.type != DataType::float32) return {};
             const auto convolution = convolution_of(
                 inputs[0], inputs[1], inputs[0].rank() - static_cast<int>(result.shape.size()));
             const auto tiles = convolution ? cheapest_tiles(*convolution, lanes) : std::nullopt;
-            if (!tiles || ops::is_mostly_zero(inputs[1])) return {};
-            return ops::winograd_convolve(
-                *convolution, *tiles, fused != nullptr ? fused->epilogue(inputs) : ops::Epilogue());
+            if (!tiles || is_mostly_zero(inputs[1])) return {};
+            return ops::winograd_convolve(*convolution, *tiles, ops::epilogue_of(node, inputs));
           });
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/integer/windows.h"
+#include "compiler/passes.h"
 #include "graph/fail.h"
 #include "ops/core/history.h"
 #include "ops/lowering.h"

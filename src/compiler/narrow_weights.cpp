@@ -14,8 +14,7 @@ constexpr int64_t least_narrowed_weights = 1024;
 
 bool is_worth_narrowing(Value weights) {
   return weights && weights.type() == DataType::float32 && weights.is_constant() &&
-         weights.size() >= least_narrowed_weights && weights.made_by<ops::Broadcast>() == nullptr &&
-         !ops::is_mostly_zero(weights);
+         weights.size() >= least_narrowed_weights && weights.made_by<ops::Broadcast>() == nullptr;
 }
 
 /// Weights that the file has quantised can stay narrow at no loss. That is faster where they are
@@ -55,10 +54,10 @@ std::optional<std::array<ops::Narrowed, Count>> narrowed(const std::array<Value,
   return narrow;
 }
 
-Values with_narrow_weights(Node& node, DataType type) {
+Values with_narrow_weights(Node& node, DataType type, ops::MostlyZero& is_mostly_zero) {
   const auto is_wanted = [&](Value weights, int64_t rows) {
     return (type != DataType::float32 || is_bound_by_reading(weights, rows)) &&
-           is_worth_narrowing(weights);
+           is_worth_narrowing(weights) && !is_mostly_zero(weights);
   };
   if (const auto* layer = node.as<ops::Recurrent>()) {
     const auto in = ops::RecurrentInputs::from(node.inputs);
@@ -69,28 +68,27 @@ Values with_narrow_weights(Node& node, DataType type) {
     const bool may_round_rows = type == DataType::int8;
     return matrices ? ops::narrow_recurrent(*layer, in, *matrices, may_round_rows) : Values();
   }
-  const auto* fused = node.as<ops::FusedProduct>();
-  if (fused == nullptr && node.as<ops::Product>() == nullptr) return {};
+  if (!ops::is_product(node)) return {};
   const Value weights = node.inputs[1];
   const int rank = node.output().rank();
   const int depth_rank = weights.rank() - rank;
-  if (!is_wanted(weights,
-                 node.output().size() / element_count(std::span(weights.shape()).first(rank))))
+  if (!is_wanted(weights, node.output().size() / count_over(weights.shape(), axis_range(0, rank))))
     return {};
   const auto matrix = narrowed<1>({weights}, depth_rank, type);
   const auto sums =
       matrix ? ops::narrow_product(node.inputs[0], matrix->front(), depth_rank) : std::nullopt;
   if (!sums) return {};
-  return {fused != nullptr ? ops::finished(*sums, fused->epilogue(node.inputs)) : *sums};
+  return {ops::finished(*sums, ops::epilogue_of(node, node.inputs))};
 }
 
 }  // namespace
 
 void narrow_weights(Graph& graph, DataType type) {
   Replacements replacements;
+  ops::MostlyZero is_mostly_zero;
   for (Node* node : graph.live_nodes()) {
     graph.origin = node->origin;
-    const Values results = with_narrow_weights(*node, type);
+    const Values results = with_narrow_weights(*node, type, is_mostly_zero);
     for (size_t i = 0; i < results.size(); ++i)
       replacements[node->output(static_cast<int>(i)).id()] = results[i];
   }

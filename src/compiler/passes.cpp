@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "compiler/channel_gates.h"
 #include "compiler/rewrite.h"
 #include "ops/core/control.h"
+#include "ops/core/interpolation.h"
 #include "ops/core/quantise.h"
 #include "ops/core/recurrent.h"
+#include "ops/core/reduce.h"
 #include "ops/core/view.h"
 
 namespace runnel {
@@ -47,6 +48,16 @@ void use_final_states(Graph& graph) {
           });
 }
 
+void fuse_interpolations(Graph& graph) {
+  rewrite(graph,
+          [](const Node& node, const Values& inputs, const UseCounts&) -> std::optional<Value> {
+            if (node.as<ops::Reduce>() == nullptr) return {};
+            const auto found = ops::find_interpolation(node.op->apply(inputs)[0]);
+            if (!found || !found->is_gathered) return {};
+            return ops::reshape(ops::interpolate(*found), node.outputs[0].shape);
+          });
+}
+
 void canonicalise(Graph& graph) {
   for_each_body(graph, canonicalise);
   recover_cells(graph);
@@ -66,6 +77,7 @@ InitialState fuse(Graph& graph, const std::map<std::string, std::string>& state,
     initial = keep_state_in_integers(graph, state);
     convert_in_floats(graph);
   }
+  fuse_interpolations(graph);
   remove_dead_channels(graph);
   narrow_weights(graph, weights);
   move_gates_to_weights(graph);

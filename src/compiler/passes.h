@@ -4,6 +4,7 @@
 #include <string>
 
 #include "graph/graph.h"
+#include "kernels/params/geometry.h"
 
 namespace runnel {
 
@@ -28,6 +29,9 @@ void fuse_epilogues(Graph& graph);
 /// Removes the filters whose results are constant or meet only weights of zero, and their channels
 /// in the layers that follow. It runs on integer kernels, so that their bytes stay the same.
 void remove_dead_channels(Graph& graph);
+
+/// Runs each axis of a linear or cubic resize as one step.
+void fuse_interpolations(Graph& graph);
 
 /// Joins elementwise nodes into programs that make one pass over memory.
 void fuse_maps(Graph& graph);
@@ -54,6 +58,18 @@ void convert_in_floats(Graph& graph);
 /// Stores the large constant weights of float products and recurrent layers as float16 or int8.
 /// With float32, only those that the file has quantised, where that is exact and faster.
 void narrow_weights(Graph& graph, DataType type);
+
+/// Where an image's channels are scaled by run-time gates and then summed, as after a
+/// squeeze-and-excitation block, scales the weights instead if they are far fewer.
+void move_gates_to_weights(Graph& graph);
+
+/// Uses Winograd's algorithm for the float convolutions that it is estimated to speed up. It
+/// follows `fuse`, on hosts only, since it takes more memory.
+void use_fast_convolutions(Graph& graph, int lanes);
+
+/// For a microcontroller: finds the windows and padding behind each integer product, so that its
+/// kernel reads the unpadded input. What has more than two axes of windows is left as it is.
+void use_window_kernels(Graph& graph, const kernels::Geometry& geometry);
 
 /// The passes that keep a graph's structure in time, so that it can still be streamed.
 void canonicalise(Graph& graph);

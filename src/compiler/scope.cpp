@@ -19,20 +19,6 @@ bool may_be_key(Value input, Keys allowed) {
   return input.size() == 1 && !is_floating(input.type());
 }
 
-/// Breadth first, since what it looks for is usually close behind.
-bool reaches(Value value, const std::unordered_set<const Node*>& targets) {
-  std::vector<const Node*> queue{&value.node()};
-  std::unordered_set<const Node*> seen;
-  for (size_t next = 0; next < queue.size(); ++next) {
-    if (targets.contains(queue[next])) return true;
-    for (const Value input : queue[next]->inputs) {
-      if (input && !input.is_constant() && seen.insert(&input.node()).second)
-        queue.push_back(&input.node());
-    }
-  }
-  return false;
-}
-
 }  // namespace
 
 const std::vector<Specialisation::Step>& Specialisation::steps_of(const SourceGraph& source) {
@@ -70,6 +56,18 @@ std::vector<size_t> Frame::keys_behind(Value value, Keys allowed) const {
   std::ranges::sort(keys);
   keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
   return keys;
+}
+
+bool Frame::may_be_settled(Value condition) const {
+  const auto is_known = [&](const Node& node) { return node.recipe || settleable.contains(&node); };
+  const auto is_so = [&](Value value) {
+    return !value || value.is_constant() || settleable.at(&value.node());
+  };
+  for (Node* node : nodes_behind({condition}, is_known)) {
+    settleable[node] = node->op ? std::ranges::all_of(node->inputs, is_so)
+                                : !keys_behind(node->output(), Keys::integer_scalars).empty();
+  }
+  return is_so(condition);
 }
 
 Scope::Scope(Specialisation& shared, const Frame& frame, const SourceGraph& source,
@@ -142,11 +140,9 @@ onnx::Operands Scope::outputs_of(const onnx::Operator& op, const onnx::Call& cal
 }
 
 void Scope::ask_to_settle(Value condition) const {
-  if (!reaches(condition, frame_.unsettled)) {
-    std::vector<size_t> keys = frame_.keys_behind(condition, Keys::integer_scalars);
-    if (!keys.empty()) throw ValuesNeeded{std::move(keys)};
-  }
-  frame_.unsettled.insert(&condition.node());
+  if (!frame_.may_be_settled(condition)) return;
+  std::vector<size_t> keys = frame_.keys_behind(condition, Keys::integer_scalars);
+  if (!keys.empty()) throw ValuesNeeded{std::move(keys)};
 }
 
 }  // namespace runnel

@@ -4,7 +4,6 @@
 #include <memory>
 #include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "compiler/specialise.h"
@@ -44,6 +43,8 @@ enum class Keys {
 struct Frame {
   /// The model's inputs that would make `value` a constant; empty if no set of keys would.
   std::vector<size_t> keys_behind(Value value, Keys allowed) const;
+  /// Whether it depends on integer scalars alone.
+  bool may_be_settled(Value condition) const;
 
   Graph* graph = nullptr;
   /// For a run-time body: its owner, and the owner's value for each input, or null if it varies.
@@ -51,9 +52,9 @@ struct Frame {
   Values arguments;
   /// For the model: each input's position in the source, or none if it is state.
   std::vector<std::optional<size_t>> positions;
-  /// Conditions that no key could settle. A search stops at one, or each of a long row of
-  /// conditions would walk the whole graph.
-  mutable std::unordered_set<const Node*> unsettled{};
+  /// What `may_be_settled` has found, or each of a long row of conditions would walk the whole
+  /// graph.
+  mutable std::unordered_map<const Node*, bool> settleable{};
 };
 
 class Scope {

@@ -26,6 +26,8 @@ class Execution {
   Execution& operator=(const Execution&) = delete;
 
   const Plan& plan() const noexcept { return *plan_; }
+  /// Every input, output and state.
+  std::span<std::byte> io() const noexcept { return {io_, plan_->io_bytes}; }
   std::span<std::byte> bytes(const Port& port) const noexcept;
 
   void reset_state() noexcept;

@@ -17,8 +17,9 @@ struct Setting {
   /// Followed by the name of one of the node's outputs, which is unique as a node's need not be.
   std::string_view prefix;
 };
-constexpr Setting settings[] = {{cell_bits_attribute, "runnel.cell_bits."},
-                                {cell_clip_attribute, "runnel.cell_clip."}};
+constexpr Setting settings[] = {{onnx::cell_bits_attribute, "runnel.cell_bits."},
+                                {onnx::cell_clip_attribute, "runnel.cell_clip."},
+                                {onnx::saturates_attribute, "runnel.saturates."}};
 
 template <class Number>
 Number parse(const std::string& text, Number most) {
@@ -36,9 +37,9 @@ void apply(const LayersByOutput& layers, const Setting& setting, const std::stri
            const std::string& text) {
   if (!layers.contains(output)) fail("no recurrent node has that output; quantise the model again");
   layers.at(output)->attributes[std::string(setting.attribute)] =
-      setting.attribute == cell_bits_attribute
-          ? Attribute(parse<int64_t>(text, max_cell_bits))
-          : Attribute(parse(text, std::numeric_limits<float>::max()));
+      setting.attribute == onnx::cell_clip_attribute
+          ? Attribute(parse(text, std::numeric_limits<float>::max()))
+          : Attribute(parse<int64_t>(text, onnx::max_cell_bits));
 }
 
 std::string as_text(const Attribute& value) {

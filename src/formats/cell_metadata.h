@@ -8,14 +8,9 @@
 #include <string_view>
 
 #include "graph/source.h"
+#include "ops/onnx/own_domain.h"
 
 namespace runnel {
-
-/// Marks an RNN, GRU or LSTM node as integer. An LSTM's int16 cell state has the scale 2^-bits.
-constexpr std::string_view cell_bits_attribute = "runnel_cell_bits";
-constexpr int max_cell_bits = 15;
-/// Bounds the magnitude of an LSTM's cell state.
-constexpr std::string_view cell_clip_attribute = "runnel_cell_clip";
 
 bool is_recurrent(const SourceNode& node);
 bool is_kept_in_metadata(std::string_view attribute);

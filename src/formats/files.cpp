@@ -2,9 +2,9 @@
 
 #include <cerrno>
 #include <fstream>
-#include <limits>
 
 #include "graph/fail.h"
+#include "graph/limits.h"
 
 namespace runnel {
 
@@ -12,8 +12,7 @@ Tensor read_file(const std::filesystem::path& path) {
   std::error_code error;
   const uintmax_t size = std::filesystem::file_size(path, error);
   if (error) fail("cannot read the file: {}", error.message());
-  if (size > std::numeric_limits<int32_t>::max())
-    fail("the file is larger than the limit of 2 GiB");
+  if (size > limits::file_bytes) fail("the file is larger than the limit of 2 GiB");
   Tensor contents = Tensor::uninitialised(DataType::uint8, {static_cast<int64_t>(size)});
   std::ifstream file(path, std::ios::binary);
   if (!file.read(reinterpret_cast<char*>(contents.bytes().data()),

@@ -213,7 +213,8 @@ class ModelReader {
       }
     });
     if (!context.caller.empty()) {
-      node.name = context.caller + "/" + (node.name.empty() ? node.op : node.name);
+      node.name = context.caller + "/" +
+                  (node.name.empty() ? fmt::format("{}_{}", node.op, node_count_) : node.name);
       count_inlined(node.name.size());
     }
     const auto function = functions_.find({node.domain, node.op, overload});
@@ -255,7 +256,7 @@ class ModelReader {
     for (string_view node : function.nodes) read_node(node, context, depth, nodes);
     for (size_t index = 0; index < call.outputs.size(); ++index) {
       if (call.outputs[index].empty()) continue;
-      nodes.push_back({.name = context.caller,
+      nodes.push_back({.name = fmt::format("{}/output_{}", context.caller, index),
                        .op = "Identity",
                        .opset = 1,
                        .inputs = {rename(context, function.outputs[index])},

@@ -3,11 +3,11 @@
 #include <protozero/pbf_writer.hpp>
 
 #include <algorithm>
-#include <limits>
 
 #include "formats/cell_metadata.h"
 #include "formats/onnx_fields.h"
 #include "graph/fail.h"
+#include "graph/limits.h"
 #include "runnel/model.h"
 
 namespace runnel {
@@ -45,7 +45,7 @@ void collect_opsets(const SourceGraph& graph, Opsets& opsets) {
 }
 
 void check_size(size_t bytes) {
-  if (bytes > std::numeric_limits<int32_t>::max()) {
+  if (bytes > limits::file_bytes) {
     unsupported("the model is larger than the 2 GiB that one ONNX file can hold");
   }
 }
@@ -83,15 +83,18 @@ std::string encoded_shape(const TensorInfo& info) {
   return shape;
 }
 
-void write_value_info(pbf_writer message, const TensorInfo& info) {
+void write_value_info(pbf_writer message, const TensorInfo& info, bool may_be_inferred) {
   message.add_string(fields::ValueInfo::name, info.name);
+  // This is also how a value with no declared type is read.
+  if (may_be_inferred && info.type == DataType::float32 && !info.has_rank) return;
   pbf_writer type(message, fields::ValueInfo::type);
   pbf_writer tensor(type, fields::Type::tensor);
   tensor.add_int32(fields::TensorType::element_type, static_cast<int>(info.type));
   if (info.has_rank) tensor.add_message(fields::TensorType::shape, encoded_shape(info));
 }
 
-void write_graph(pbf_writer message, const std::string& name, const SourceGraph& graph);
+void write_graph(pbf_writer message, const std::string& name, const SourceGraph& graph,
+                 bool is_body);
 
 /// Each overload writes one kind of attribute, and returns that kind.
 struct AttributeWriter {
@@ -119,7 +122,7 @@ struct AttributeWriter {
     return Kind::tensor;
   }
   int operator()(const std::shared_ptr<const SourceGraph>& body) {
-    write_graph({message, Field::graph}, name, *body);
+    write_graph({message, Field::graph}, name, *body, true);
     return Kind::graph;
   }
   int operator()(const std::vector<int64_t>& integers) {
@@ -154,7 +157,8 @@ void write_node(pbf_writer message, const SourceNode& node) {
   if (!node.domain.empty()) message.add_string(fields::Node::domain, node.domain);
 }
 
-void write_graph(pbf_writer message, const std::string& name, const SourceGraph& graph) {
+void write_graph(pbf_writer message, const std::string& name, const SourceGraph& graph,
+                 bool is_body) {
   if (!graph.unreadable.empty()) unsupported("Runnel cannot write {}", graph.unreadable.front());
   for (const SourceNode& node : graph.nodes) write_node({message, fields::Graph::node}, node);
   message.add_string(fields::Graph::name, name);
@@ -166,16 +170,32 @@ void write_graph(pbf_writer message, const std::string& name, const SourceGraph&
     }
   }
   for (const TensorInfo& input : graph.inputs) {
-    write_value_info({message, fields::Graph::input}, input);
+    write_value_info({message, fields::Graph::input}, input, is_body);
   }
   for (const TensorInfo& output : graph.outputs) {
-    write_value_info({message, fields::Graph::output}, output);
+    write_value_info({message, fields::Graph::output}, output, true);
   }
 }
 
 }  // namespace
 
+void refuse_sequences_in_bodies(const SourceGraph& graph) {
+  for (const SourceNode& node : graph.nodes) {
+    for (const SourceGraph* body : bodies_of(node)) {
+      const auto is_on_sequences = [](const SourceNode& inner) {
+        return inner.op.starts_with("Sequence");
+      };
+      if (std::ranges::any_of(body->nodes, is_on_sequences)) {
+        unsupported("{}: a body that works on sequences cannot be written to a file",
+                    describe(node));
+      }
+      refuse_sequences_in_bodies(*body);
+    }
+  }
+}
+
 std::vector<std::byte> write_onnx(const SourceModel& model) {
+  refuse_sequences_in_bodies(model.graph);
   Opsets opsets;
   collect_opsets(model.graph, opsets);
   const int own_opset = opsets.try_emplace("", default_opset).first->second;
@@ -185,7 +205,7 @@ std::vector<std::byte> write_onnx(const SourceModel& model) {
   message.add_int64(fields::Model::ir_version, ir_version_for(own_opset));
   message.add_string(fields::Model::producer_name, "runnel");
   message.add_string(fields::Model::producer_version, version());
-  write_graph({message, fields::Model::graph}, "model", model.graph);
+  write_graph({message, fields::Model::graph}, "model", model.graph, false);
   for (const auto& [domain, number] : opsets) {
     pbf_writer opset(message, fields::Model::opset_import);
     opset.add_string(fields::Opset::domain, domain);

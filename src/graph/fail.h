@@ -8,6 +8,8 @@ namespace runnel {
 
 [[noreturn]] void throw_error(fmt::string_view message, fmt::format_args args);
 [[noreturn]] void throw_unsupported(fmt::string_view message, fmt::format_args args);
+/// An error of the same class, with `place` in front of its message.
+[[noreturn]] void throw_located(const Error& error, fmt::string_view place);
 
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
@@ -24,10 +26,8 @@ template <class Place, class Body>
 decltype(auto) located(Place place, Body body) {
   try {
     return body();
-  } catch (const UnsupportedError& error) {
-    unsupported("{}: {}", place(), error.what());
   } catch (const Error& error) {
-    fail("{}: {}", place(), error.what());
+    throw_located(error, place());
   }
 }
 

@@ -16,9 +16,7 @@ void append_bytes(std::string& text, const T& value) {
 
 std::string name_of(Value value) {
   if (!value) return "-";
-  if (!value.is_constant()) return fmt::format("%{}", value.id());
-  const Digest& recipe = *value.node().recipe;
-  return fmt::format("{}#{:016x}.{}", to_string(value.shape()), recipe.low, value.index());
+  return value.is_constant() ? recipe_of(value) : fmt::format("%{}", value.id());
 }
 
 /// Depth first, which keeps few values alive at once; iterative, since unrolled graphs are deep.
@@ -133,7 +131,8 @@ std::vector<Node*> Graph::live_nodes() const {
   });
 }
 
-std::vector<Node*> nodes_behind(const Values& roots, bool (*is_leaf)(const Node&)) {
+std::vector<Node*> nodes_behind(const Values& roots,
+                                const std::function<bool(const Node&)>& is_leaf) {
   // A set, since these are often a few nodes of a large graph.
   std::unordered_set<const Node*> seen;
   return post_order(roots,
@@ -150,6 +149,12 @@ std::vector<size_t> inputs_behind(Value value) {
     if (reached.contains(&inputs[i].value.node())) positions.push_back(i);
   }
   return positions;
+}
+
+std::string recipe_of(Value constant) {
+  const Digest& digest = *constant.node().recipe;
+  return fmt::format("{}#{:x}.{:x}.{}", to_string(constant.shape()), digest.high, digest.low,
+                     constant.index());
 }
 
 Values values_of(const std::vector<NamedValue>& named) {

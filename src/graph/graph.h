@@ -6,6 +6,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -152,9 +153,12 @@ class Graph {
 };
 
 /// The nodes that `roots` need, each after its inputs, stopping at those that `is_leaf` accepts.
-std::vector<Node*> nodes_behind(const Values& roots, bool (*is_leaf)(const Node&));
+std::vector<Node*> nodes_behind(const Values& roots,
+                                const std::function<bool(const Node&)>& is_leaf);
 /// The positions in `graph().inputs` of the inputs that a value depends on.
 std::vector<size_t> inputs_behind(Value value);
+/// A name for a constant, which only an equal one shares.
+std::string recipe_of(Value constant);
 Values values_of(const std::vector<NamedValue>& named);
 /// One line per live node.
 std::string to_string(const Graph& graph);

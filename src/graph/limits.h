@@ -6,6 +6,8 @@
 
 namespace runnel::limits {
 
+/// Of a model's own file, which is the most that protobuf and FlatBuffers allow.
+constexpr int64_t file_bytes = INT32_MAX;
 /// Nodes in a file, counting nested graphs and each call of a function.
 constexpr int64_t source_nodes = 1'000'000;
 /// Graphs within graphs, and functions that call functions.

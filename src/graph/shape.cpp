@@ -7,6 +7,15 @@
 
 namespace runnel {
 
+bool is_zeros(const Tensor& tensor) {
+  return std::ranges::all_of(tensor.bytes(), [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+bool fits(std::span<const int64_t> shape, const TensorInfo& input) {
+  const auto is_allowed = [](int64_t size, int64_t fixed) { return fixed < 0 || size == fixed; };
+  return !input.has_rank || std::ranges::equal(shape, input.shape, is_allowed);
+}
+
 Axes axis_range(int first, int end) {
   Axes axes(std::max(end - first, 0));
   std::iota(axes.begin(), axes.end(), first);
@@ -29,6 +38,10 @@ Shape permuted(const Shape& values, const Axes& permutation) {
   Shape result(permutation.size());
   std::ranges::transform(permutation, result.begin(), [&](int axis) { return values[axis]; });
   return result;
+}
+
+int64_t count_over(const Shape& shape, const Axes& axes) {
+  return element_count(permuted(shape, axes));
 }
 
 Shape with_size(Shape shape, int axis, int64_t size) {

@@ -28,6 +28,16 @@ constexpr bool is_floating(DataType type) {
   return type == DataType::float32 || type == DataType::float16 || type == DataType::float64;
 }
 
+constexpr bool is_signed_integer(DataType type) {
+  using enum DataType;
+  return type == int8 || type == int16 || type == int32 || type == int64;
+}
+
+/// Whether every byte is 0.
+bool is_zeros(const Tensor& tensor);
+/// Whether the shape is the input's wherever that is fixed.
+bool fits(std::span<const int64_t> shape, const TensorInfo& input);
+
 /// `first`, `first + 1`, ... up to but excluding `end`.
 Axes axis_range(int first, int end);
 Axes inverse_permutation(const Axes& permutation);
@@ -35,6 +45,8 @@ Axes inverse_permutation(const Axes& permutation);
 Axes moved_last(Axes order, const Axes& last);
 Shape with_size(Shape shape, int axis, int64_t size);
 Shape permuted(const Shape& values, const Axes& permutation);
+/// The product of those axes' lengths.
+int64_t count_over(const Shape& shape, const Axes& axes);
 /// Row-major strides, in elements.
 Shape dense_strides(const Shape& shape);
 /// NumPy's rule. Throws with both shapes when they do not match.

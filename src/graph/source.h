@@ -19,6 +19,7 @@ struct UserFunction;
 using Attribute =
     std::variant<int64_t, float, std::string, Weights, std::shared_ptr<const SourceGraph>,
                  std::vector<int64_t>, std::vector<float>, std::vector<std::string>>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct SourceNode {
   std::string name;
@@ -30,7 +31,7 @@ struct SourceNode {
   /// An omitted optional input or output is "".
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::map<std::string, Attribute, std::less<>> attributes;
+  Attributes attributes;
   /// What computes the node, if the user does.
   std::shared_ptr<const UserFunction> function{};
 };

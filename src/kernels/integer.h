@@ -252,6 +252,16 @@ struct Multiplier<Isa, int8_t> {
   }
 };
 
+/// In a table of 16.
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> look_up(const int32_t* table, IntVector<Isa> index) {
+  if constexpr (lanes<Isa> == 1) {
+    return table[index];
+  } else {
+    return Isa::look_up(table, index);
+  }
+}
+
 /// Cubics over each half unit of tanh, with 15 fraction bits, from the constant term up. They meet
 /// at the ends, and reach exactly 1 so that an open gate holds its state.
 alignas(64) constexpr int32_t tanh_cubics[4][16] = {
@@ -271,11 +281,7 @@ RUNNEL_INLINE IntVector<Isa> fixed_tanh(IntVector<Isa> x) {
   size = size < largest ? size : largest;
   const Int within = (size << (15 - within_bits)) & 0x7fff;
   const auto coefficient = [&](int power) RUNNEL_INLINE_LAMBDA {
-    if constexpr (lanes<Isa> == 1) {
-      return tanh_cubics[power][size >> within_bits];
-    } else {
-      return Isa::look_up(tanh_cubics[power], size >> within_bits);
-    }
+    return look_up<Isa>(tanh_cubics[power], size >> within_bits);
   };
   Int y = coefficient(3);
   RUNNEL_UNROLL

@@ -1,4 +1,4 @@
-// Elementwise arithmetic, tables and softmax on quantised tensors.
+// Elementwise arithmetic and tables on quantised tensors.
 #ifndef RUNNEL_KERNELS_INTEGER_MAP_H
 #define RUNNEL_KERNELS_INTEGER_MAP_H
 
@@ -132,30 +132,6 @@ Outcome integer_map(const Params& p, Operands operands) {
       [&](auto kind) RUNNEL_INLINE_LAMBDA {
         integer_map_rows<Isa, IntegerMapParams::Kind{kind.value}>(p, operands);
       });
-  return Outcome::ok;
-}
-
-template <class Isa, class Params>
-Outcome integer_softmax(const Params& p, Operands operands) {
-  constexpr int share_bits = IntegerSoftmaxParams::power_bits + IntegerSoftmaxParams::step_bits;
-  const Index length = p.length;
-  for_each_point(p.rows, Cursor<int8_t, 3>::of(operands), [&](const auto& at) RUNNEL_INLINE_LAMBDA {
-    const int8_t* x = at[IntegerSoftmaxParams::input];
-    int8_t peak = x[0];
-    for (Index i = 1; i < length; ++i) peak = x[i] > peak ? x[i] : peak;
-    const auto power = [&](Index i) RUNNEL_INLINE_LAMBDA {
-      return read<uint32_t>(at[IntegerSoftmaxParams::powers] + (peak - x[i]) * sizeof(uint32_t));
-    };
-    uint64_t total = 0;
-    for (Index i = 0; i < length; ++i) total += power(i);
-    const uint64_t share = (uint64_t{p.steps_in_one} << IntegerSoftmaxParams::power_bits) / total;
-    for (Index i = 0; i < length; ++i) {
-      const auto steps =
-          static_cast<int32_t>((power(i) * share + (uint64_t{1} << share_bits >> 1)) >> share_bits);
-      at[IntegerSoftmaxParams::output][i] =
-          static_cast<int8_t>(lesser<int32_t>(steps + p.zero_point, INT8_MAX));
-    }
-  });
   return Outcome::ok;
 }
 

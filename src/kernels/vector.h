@@ -54,8 +54,8 @@ RUNNEL_INLINE IntVector<Isa> lane_numbers(Sequence<Lane...> /*lanes*/) {
   return IntVector<Isa>{Lane...};
 }
 /// The first `count` lanes of x, and `rest` in the others.
-template <class Isa>
-RUNNEL_INLINE Vector<Isa> keep_first(Vector<Isa> x, Index count, Vector<Isa> rest) {
+template <class Isa, class Lanes>
+RUNNEL_INLINE Lanes keep_first(Lanes x, Index count, Lanes rest) {
 #if defined(__ARM_FEATURE_MVE) && !defined(__clang__)
   // GCC 12 encodes Helium's constant masks wrongly, so it must not know this one.
   __asm__("" : "+r"(count));
@@ -63,8 +63,8 @@ RUNNEL_INLINE Vector<Isa> keep_first(Vector<Isa> x, Index count, Vector<Isa> res
   return lane_numbers<Isa>(LaneNumbers<Isa>{}) < static_cast<int32_t>(count) ? x : rest;
 }
 
-template <class Isa>
-RUNNEL_INLINE float first_lane(Vector<Isa> x) {
+template <class Isa, class Lanes>
+RUNNEL_INLINE auto first_lane(Lanes x) {
   if constexpr (lanes<Isa> == 1) {
     return x;
   } else {
@@ -113,15 +113,20 @@ template <int Distance, class Float, int... Lane>
 RUNNEL_INLINE Float swap_lanes(Float x, Sequence<Lane...> /*lanes*/) {
   return __builtin_shufflevector(x, x, (Lane ^ Distance)...);
 }
-/// Every lane of the result combines all the lanes of x.
-template <class Isa, Reduction Kind, int Distance = lanes<Isa> / 2>
-RUNNEL_INLINE Vector<Isa> combine_lanes(Vector<Isa> x) {
+/// Every lane of the result joins all the lanes of x.
+template <class Isa, int Distance = lanes<Isa> / 2, class Lanes, class Join>
+RUNNEL_INLINE Lanes join_lanes(Lanes x, [[maybe_unused]] Join join) {
   if constexpr (Distance == 0) {
     return x;
   } else {
-    const Vector<Isa> swapped = swap_lanes<Distance>(x, LaneNumbers<Isa>{});
-    return combine_lanes<Isa, Kind, Distance / 2>(combine<Isa, Kind>(x, swapped));
+    return join_lanes<Isa, Distance / 2>(join(x, swap_lanes<Distance>(x, LaneNumbers<Isa>{})),
+                                         join);
   }
+}
+template <class Isa, Reduction Kind>
+RUNNEL_INLINE Vector<Isa> combine_lanes(Vector<Isa> x) {
+  return join_lanes<Isa>(x, [](Vector<Isa> a, Vector<Isa> b)
+                                RUNNEL_INLINE_LAMBDA { return combine<Isa, Kind>(a, b); });
 }
 
 /// Copies `count` adjacent floats, or any other 4-byte elements.

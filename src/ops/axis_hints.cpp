@@ -38,10 +38,8 @@ std::optional<int> axis_that_suits(const Node& node, int lanes) {
   // their channels, if those fill most of a vector.
   constexpr int channels = 1;
   const bool pools = node.as<ops::Reduce>() != nullptr && input.made_by<ops::Unfold>() != nullptr;
-  const bool multiplies =
-      node.as<ops::Product>() != nullptr || node.as<ops::FusedProduct>() != nullptr;
   if (input.rank() <= channels + 1 || 3 * input.dim(channels) < 2 * lanes) return {};
-  const bool is_depthwise = multiplies && node.inputs[1].is_constant() &&
+  const bool is_depthwise = ops::is_product(node) && node.inputs[1].is_constant() &&
                             node.inputs[1].dim(channels) > 1 &&
                             node.inputs[1].dim(channels + 1) == 1;
   return pools || is_depthwise ? std::optional(channels) : std::nullopt;

@@ -7,7 +7,6 @@
 #include "ops/axis_hints.h"
 #include "ops/core/concat.h"
 #include "ops/core/constant.h"
-#include "ops/core/history.h"
 #include "ops/core/view.h"
 #include "ops/weight_cache.h"
 #include "plan/loops.h"
@@ -249,6 +248,12 @@ View Lowering::temporary(DataType type, const Shape& shape) {
 Step& Lowering::emit(Step step) {
   step.origin = origin_;
   return plan_.steps.emplace_back(std::move(step));
+}
+
+size_t Lowering::emit_jump(const std::optional<View>& unless) {
+  emit({.kind = unless ? Step::Kind::jump_if_false : Step::Kind::jump,
+        .operands = unless ? std::vector<Operand>{*unless} : std::vector<Operand>{}});
+  return step_count() - 1;
 }
 
 void Lowering::copy(const View& from, const View& to) {

@@ -79,6 +79,8 @@ class Lowering {
     return emit(std::move(step));
   }
   Step& emit(Step step);
+  /// Returns the step, whose destination is set later.
+  size_t emit_jump(const std::optional<View>& unless = {});
   void copy(const View& from, const View& to);
   size_t step_count() const { return plan_.steps.size(); }
   Step& step(size_t index) { return plan_.steps[index]; }

@@ -14,6 +14,9 @@ std::shared_ptr<const Tensor> WeightCache::elements_of(Value constant) {
 
 void WeightCache::prune() {
   std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+  // Each new length of a convolution's input adds one, so they start again once there are many.
+  constexpr size_t most_censuses = 4096;
+  if (censuses.size() > most_censuses) censuses.clear();
 }
 
 }  // namespace runnel

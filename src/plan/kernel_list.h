@@ -3,6 +3,7 @@
 
 #include "kernels/params/history.h"
 #include "kernels/params/integer.h"
+#include "kernels/params/interpolation.h"
 #include "kernels/params/map.h"
 #include "kernels/params/movement.h"
 #include "kernels/params/normalise.h"
@@ -26,6 +27,7 @@
   X(copy, CopyParams, copy)                                             \
   X(history, HistoryParams, history)                                    \
   X(normalise, NormaliseParams, normalise)                              \
+  X(interpolation, InterpolationParams, interpolation)                  \
   X(gather, GatherParams, index)                                        \
   X(scatter, ScatterParams, index)                                      \
   X(wide_map, WideMapParams, wide_map)                                  \
@@ -35,7 +37,8 @@
   X(integer_product, IntegerProductParams, integer_product)             \
   X(integer_recurrent, IntegerRecurrentParams, integer_recurrent)       \
   X(integer_map, IntegerMapParams, integer_map)                         \
-  X(integer_softmax, IntegerSoftmaxParams, integer_map)
+  X(integer_softmax, IntegerSoftmaxParams, integer_softmax)             \
+  X(integer_interpolation, IntegerInterpolationParams, interpolation)
 
 /// Those that only a microcontroller's bundle calls. Their parameters are in params/firmware.h.
 #define RUNNEL_FIRMWARE_KERNELS(ROW)                    \

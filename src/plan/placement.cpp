@@ -180,6 +180,7 @@ void place_blocks(std::vector<Block>& blocks, size_t alignment) {
   // Largest first can leave gaps. The block that ends up on top then gets the first choice.
   std::vector<int> order = greatest_first(blocks, [](const Block& block) { return block.bytes; });
   attempt(order);
+  // Within 5% and a few blocks' padding, another try could gain too little.
   const size_t near_peak = peak_bytes(blocks) * 21 / 20 + 4 * alignment;
   const size_t retries = std::min(max_retries, blocks_retried / (blocks.size() + 1));
   for (size_t retry = 0; retry < retries && least > near_peak; ++retry) {

@@ -22,14 +22,37 @@ bool has_fixed_statistics(const SourceNode& node, const TensorFacts& facts) {
   });
 }
 
-/// Whether the layer's output channels lie along the first axis of constant weights.
-bool has_filters(const SourceNode& layer, const TensorFacts& facts) {
-  const bool is_dense = is_any_of(layer, {"Gemm"}) &&
-                        attribute_or<int64_t>(layer, "transB", 0) != 0 &&
-                        attribute_or(layer, "beta", 1.0f) == 1;
-  if ((!is_dense && !is_any_of(layer, {"Conv"})) || !facts.is_weight(layer.inputs[1])) return false;
-  const std::string& bias = name_at(layer.inputs, 2);
-  return bias.empty() || is_per_channel(bias, facts.value(layer.inputs[1]).dim(0), facts);
+/// Otherwise its output channels lie along the first axis of its weights.
+bool has_filters_last(const SourceNode& layer) {
+  return layer.op == "Gemm" && attribute_or<int64_t>(layer, "transB", 0) == 0;
+}
+
+using FilterLayers = std::map<std::string, SourceNode>;
+
+/// The node as a Conv or Gemm with constant weights and at most a constant bias. A MatMul and the
+/// Add that follows it are one Gemm.
+std::optional<SourceNode> as_filter_layer(SourceNode node, const FilterLayers& earlier,
+                                          const TensorFacts& facts) {
+  if (is_any_of(node, {"Add"})) {
+    const size_t sums = earlier.contains(node.inputs[0]) ? 0 : 1;
+    const auto found = earlier.find(node.inputs[sums]);
+    if (found == earlier.end() || found->second.op != "Gemm" || found->second.inputs.size() > 2)
+      return {};
+    const std::string bias = node.inputs[1 - sums];
+    node = found->second;
+    node.inputs.push_back(bias);
+  }
+  const auto is_matrix = [&](const std::string& name) {
+    return facts.value(name) && facts.value(name).rank() == 2;
+  };
+  if (is_any_of(node, {"MatMul"}) && std::ranges::all_of(node.inputs, is_matrix)) node.op = "Gemm";
+  if (!is_any_of(node, {"Conv", "Gemm"}) || attribute_or(node, "beta", 1.0f) != 1 ||
+      !facts.is_weight(node.inputs[1]))
+    return {};
+  const std::string& bias = name_at(node.inputs, 2);
+  const int64_t filters = facts.value(node.inputs[1]).dim(has_filters_last(node) ? 1 : 0);
+  if (!bias.empty() && !is_per_channel(bias, filters, facts)) return {};
+  return node;
 }
 
 /// `layer`, which has these weights, and then `norm`, as one node.
@@ -51,8 +74,11 @@ SourceNode folded(Editor& editor, SourceNode layer, const Weights& weights, cons
   const size_t depth = element_count(weights.shape()) / gain.size();
   Tensor scaled(weights.stored().view());
   size_t index = 0;
-  for (float& weight : scaled.values<float>())
-    weight *= factors[weights.position_of(index++) / depth];
+  const bool are_last = has_filters_last(layer);
+  for (float& weight : scaled.values<float>()) {
+    const size_t position = weights.position_of(index++);
+    weight *= factors[are_last ? position % gain.size() : position / depth];
+  }
   layer.inputs[1] =
       editor.add_constant(display_name(layer) + "/weights", weights.with_stored(scaled));
   layer.inputs[2] = editor.add_constant(display_name(layer) + "/bias", bias);
@@ -60,16 +86,25 @@ SourceNode folded(Editor& editor, SourceNode layer, const Weights& weights, cons
   return layer;
 }
 
-SourceNode as_depthwise(Editor& editor, const SourceNode& norm, const TensorFacts& facts) {
+void add_as_depthwise(Editor& editor, const SourceNode& norm, const TensorFacts& facts) {
   const Value x = facts.value(norm.inputs[0]);
-  Tensor ones(DataType::float32, with_size(Shape(x.rank(), 1), 0, x.dim(1)));
+  Tensor ones(DataType::float32, with_size(Shape(std::max(x.rank(), 3), 1), 0, x.dim(1)));
   std::ranges::fill(ones.values<float>(), 1);
   SourceNode layer{.name = display_name(norm),
                    .op = "Conv",
                    .opset = norm.opset,
                    .inputs = {norm.inputs[0]},
                    .attributes = {{"group", x.dim(1)}}};
-  return folded(editor, std::move(layer), Weights(ones), norm, facts);
+  layer = folded(editor, std::move(layer), Weights(ones), norm, facts);
+  if (x.rank() > 2) return editor.add(std::move(layer));
+  // A convolution needs an axis after the channels.
+  const std::string shape =
+      editor.add_constant(layer.name + "/shape", Tensor::of({3}, Shape{0, 0, 1}));
+  layer.inputs[0] =
+      editor.add("Reshape", {norm.inputs[0], shape}, editor.fresh(layer.name + "/input"));
+  const std::string result = layer.outputs[0] = editor.fresh(layer.name + "/output");
+  editor.add(std::move(layer));
+  editor.add("Flatten", {result}, norm.outputs[0]);
 }
 
 }  // namespace
@@ -82,15 +117,20 @@ void fold_batch_norms(SourceGraph& graph, const Options& options) {
     for (const std::string_view name : names_read(node)) reads.emplace(name);
   }
   Editor editor(graph);
-  std::map<std::string, const SourceNode*> filter_layers;
-  for (SourceNode& node : graph.nodes) {
-    if (has_filters(node, facts)) filter_layers[node.outputs[0]] = &node;
-    if (!has_fixed_statistics(node, facts)) continue;
-    const SourceNode* layer = filter_layers[node.inputs[0]];
-    if (layer != nullptr && reads.count(node.inputs[0]) == 1) {
-      node = folded(editor, *layer, facts.weights(layer->inputs[1]), node, facts);
-    } else if (facts.value(node.inputs[0]).rank() > 2) {
-      node = as_depthwise(editor, node, facts);
+  // By their outputs, where only one node reads that.
+  FilterLayers filter_layers;
+  for (SourceNode& node : editor.take_nodes()) {
+    if (const auto layer = as_filter_layer(node, filter_layers, facts);
+        layer && reads.count(node.outputs[0]) == 1)
+      filter_layers[node.outputs[0]] = *layer;
+    if (!has_fixed_statistics(node, facts)) {
+      editor.add(std::move(node));
+    } else if (const auto found = filter_layers.find(node.inputs[0]);
+               found != filter_layers.end()) {
+      const SourceNode& layer = found->second;
+      editor.add(folded(editor, layer, facts.weights(layer.inputs[1]), node, facts));
+    } else {
+      add_as_depthwise(editor, node, facts);
     }
   }
   prune(graph);

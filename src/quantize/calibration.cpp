@@ -15,7 +15,7 @@ constexpr float cell_headroom = 2;
 
 int cell_bits_for(const Range& range) {
   const float whole_bits = std::ceil(std::log2(range.magnitude() * cell_headroom));
-  return static_cast<int>(std::clamp<float>(max_cell_bits - whole_bits, 0, finest_cell_bits));
+  return static_cast<int>(std::clamp<float>(onnx::max_cell_bits - whole_bits, 0, finest_cell_bits));
 }
 
 /// Clipped scores tie with each other, and a clipped hidden state is fed back at every step.
@@ -29,7 +29,9 @@ NameSet never_clipped(const SourceGraph& graph, const TensorFacts& facts) {
   for (const TensorInfo& output : graph.outputs) names.insert(output.name);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const Names moved = moved_inputs(*node, facts);
-    if (!moved.empty() && names.contains(node->outputs[0]))
+    if (!moved.empty() && std::ranges::any_of(node->outputs, [&](const std::string& name) {
+          return names.contains(name);
+        }))
       names.insert(moved.begin(), moved.end());
   }
   return names;

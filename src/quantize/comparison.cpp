@@ -9,13 +9,6 @@
 namespace runnel::quantiser {
 namespace {
 
-const SourceNode* maker_of(const SourceGraph& graph, const std::string& name) {
-  const auto found = std::ranges::find_if(graph.nodes, [&](const SourceNode& node) {
-    return std::ranges::count(node.outputs, name) > 0;
-  });
-  return found == graph.nodes.end() ? nullptr : &*found;
-}
-
 bool correspond(const Side& own, const std::string& name, const Side& other,
                 const std::string& other_name) {
   const Value value = own.facts.value(name);
@@ -25,7 +18,7 @@ bool correspond(const Side& own, const std::string& name, const Side& other,
 
 /// Whether the tensor only shows, in another order, values that were rounded before.
 bool was_rounded(const Side& side, const std::string& name) {
-  const SourceNode* maker = maker_of(side.graph, name);
+  const SourceNode* maker = side.makers.of(name);
   if (maker == nullptr) return false;
   const Names moved = moved_inputs(*maker, side.facts);
   return maker->op == "DequantizeLinear" || (moved.size() == 1 && was_rounded(side, moved[0]));
@@ -77,29 +70,29 @@ std::vector<ComparedTensor> pair_outputs(const Side& own, const Side& other, con
       fail("output \"{}\" has shape {}, but {} in the other model", name, to_string(mine.shape()),
            to_string(theirs.shape()));
     }
-    pairs.emplace_back(name, name, maker_of(other.graph, name), std::nullopt);
+    pairs.emplace_back(name, name, other.makers.of(name), std::nullopt);
   }
   return pairs;
 }
 
 std::vector<ComparedTensor> pair_layers(const Side& own, const Side& other) {
   std::vector<ComparedTensor> pairs;
-  const std::vector<Converter> inverses = find_converters(own.graph, "DequantizeLinear");
+  Renames dequantised;
+  for (const Converter& inverse : find_converters(own.graph, "DequantizeLinear")) {
+    const std::string& after = inverse.node->outputs[0];
+    if (other.facts.is_activation(after)) dequantised[inverse.node->inputs[0]] = after;
+  }
   for (const auto& [node, form] : find_converters(own.graph, "QuantizeLinear")) {
     if (was_rounded(own, node->inputs[0])) continue;
     // The float model's name is on one side of the pair or the other.
-    std::string name = node->inputs[0];
-    for (const Converter& inverse : inverses) {
-      const std::string& after = inverse.node->outputs[0];
-      if (inverse.node->inputs[0] == node->outputs[0] && other.facts.is_activation(after))
-        name = after;
-    }
+    const auto after = dequantised.find(node->outputs[0]);
+    const std::string& name = after != dequantised.end() ? after->second : node->inputs[0];
     if (correspond(own, node->outputs[0], other, name))
-      pairs.emplace_back(node->outputs[0], name, maker_of(other.graph, name), form);
+      pairs.emplace_back(node->outputs[0], name, other.makers.of(name), form);
   }
   if (!pairs.empty()) return pairs;
   for (const std::string& name : own.facts.activations()) {
-    const SourceNode* maker = maker_of(own.graph, name);
+    const SourceNode* maker = own.makers.of(name);
     if (maker != nullptr && moved_inputs(*maker, own.facts).empty() &&
         correspond(own, name, other, name)) {
       pairs.emplace_back(name, name, maker, std::nullopt);

@@ -34,6 +34,7 @@ class ComparedTensor {
 struct Side {
   const SourceGraph& graph;
   const TensorFacts& facts;
+  Makers makers{graph};
 };
 
 /// Throws unless the other model has each of these outputs, in the same shape.

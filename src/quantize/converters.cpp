@@ -16,14 +16,15 @@ const Tensor* find_scalar(const SourceGraph& graph, const std::string& name) {
 }
 
 /// The tensor, and those whose elements were only moved to make it.
-NameSet sources_of(const SourceGraph& graph, const std::string& name) {
-  NameSet sources{name};
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const auto is_source = [&](const std::string& output) { return sources.contains(output); };
-    if (only_moves(*node) && node->op != "Cast" && std::ranges::any_of(node->outputs, is_source)) {
-      sources.insert(node->inputs.begin(),
-                     node->op == "Concat" ? node->inputs.end() : node->inputs.begin() + 1);
-    }
+NameSet sources_of(const Makers& makers, const std::string& name) {
+  NameSet sources;
+  for (Names pending = {name}; !pending.empty();) {
+    const auto [source, is_new] = sources.insert(pending.back());
+    pending.pop_back();
+    const SourceNode* node = is_new ? makers.of(*source) : nullptr;
+    if (node == nullptr || !only_moves(*node) || node->op == "Cast") continue;
+    pending.insert(pending.end(), node->inputs.begin(),
+                   node->op == "Concat" ? node->inputs.end() : node->inputs.begin() + 1);
   }
   return sources;
 }
@@ -46,7 +47,9 @@ std::vector<Converter> find_converters(const SourceGraph& graph, std::string_vie
 }
 
 void give_float_ports(SourceGraph& graph, const NameSet& names) {
+  if (names.empty()) return;
   const SourceGraph before = graph;
+  const Makers makers(before);
   Editor editor(graph);
   // The port's name stays with the floats, so inside the graph the integers take a new one.
   Renames integers;
@@ -58,13 +61,13 @@ void give_float_ports(SourceGraph& graph, const NameSet& names) {
     faces.push_back({port.name, node, is_input});
   };
   for (const Converter& converter : find_converters(before, "DequantizeLinear")) {
-    const NameSet sources = sources_of(before, converter.node->inputs[0]);
+    const NameSet sources = sources_of(makers, converter.node->inputs[0]);
     for (TensorInfo& input : graph.inputs) {
       if (sources.contains(input.name)) claim(input, converter.node, true);
     }
   }
   for (TensorInfo& output : graph.outputs) {
-    const NameSet sources = sources_of(before, output.name);
+    const NameSet sources = sources_of(makers, output.name);
     for (const Converter& converter : find_converters(before, "QuantizeLinear")) {
       if (sources.contains(converter.node->outputs[0])) claim(output, converter.node, false);
     }

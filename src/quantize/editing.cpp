@@ -50,6 +50,17 @@ std::string Editor::fresh(const std::string& wanted) {
   return name;
 }
 
+Makers::Makers(const SourceGraph& graph) {
+  for (const SourceNode& node : graph.nodes) {
+    for (const std::string& output : node.outputs) nodes_.emplace(output, &node);
+  }
+}
+
+const SourceNode* Makers::of(std::string_view name) const {
+  const auto found = nodes_.find(name);
+  return found == nodes_.end() || name.empty() ? nullptr : found->second;
+}
+
 int opset_of(const SourceGraph& graph) {
   int opset = 0;
   for (const SourceNode& node : graph.nodes) {

@@ -14,7 +14,6 @@ namespace runnel::quantiser {
 using Names = std::vector<std::string>;
 using NameSet = std::set<std::string, std::less<>>;
 using Renames = std::map<std::string, std::string, std::less<>>;
-using Attributes = decltype(SourceNode::attributes);
 
 /// The first with a scale for each channel.
 constexpr int least_opset = 13;
@@ -44,6 +43,17 @@ class Editor {
   SourceGraph& graph_;
   std::shared_ptr<std::multiset<std::string>> names_;
   int opset_;
+};
+
+/// Finds the node that makes a tensor, in a graph that is not changed meanwhile.
+class Makers {
+ public:
+  explicit Makers(const SourceGraph& graph);
+  /// Null for an input or an initializer.
+  const SourceNode* of(std::string_view name) const;
+
+ private:
+  std::map<std::string_view, const SourceNode*> nodes_;
 };
 
 /// Of ONNX's own operators.

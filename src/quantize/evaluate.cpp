@@ -170,7 +170,8 @@ class Evaluator {
   void watch_cells() {
     Editor editor(own_.source.graph);
     for (SourceNode& node : own_.source.graph.nodes) {
-      const auto bits = static_cast<int>(attribute_or<int64_t>(node, cell_bits_attribute, -1));
+      const auto bits =
+          static_cast<int>(attribute_or<int64_t>(node, onnx::cell_bits_attribute, -1));
       if (bits < 0 || node.op != "LSTM") continue;
       cells_.push_back({{.layer = display_name(node), .limit = std::ldexp(INT16_MAX, -bits)},
                         own_.watch(exposed_cell(editor, node))});

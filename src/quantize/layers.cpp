@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/cell_metadata.h"
-#include "ops/onnx/compose.h"
+#include "graph/text.h"
 
 namespace runnel::quantiser {
 namespace {
@@ -16,7 +16,7 @@ Names activations_among(const Names& names, const TensorFacts& facts) {
 }
 
 bool is_elementwise(const SourceNode& node) {
-  static const std::vector<std::string_view> ops = onnx::split_text(
+  static const std::vector<std::string_view> ops = split_text(
       "Abs Add And Atan Ceil Celu Clip Cos Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual "
       "HardSigmoid HardSwish LeakyRelu Less LessOrEqual Log Max Min Mish Mul Neg Not Or Pow PRelu "
       "Reciprocal Relu Round Selu Sigmoid Sign Sin Softplus Softsign Sqrt Sub Swish Tan Tanh "
@@ -32,7 +32,7 @@ bool has_default_activations(const SourceNode& node) {
   size_t index = 0;
   return std::ranges::all_of(
       attribute_or(node, "activations", Names{}), [&](const std::string& name) {
-        return onnx::equal_ignoring_case(defaults[index++ % defaults.size()], name);
+        return equal_ignoring_case(defaults[index++ % defaults.size()], name);
       });
 }
 

@@ -44,7 +44,7 @@ struct LayerGroup {
   /// Empty if the layer is to be quantised.
   std::string why_float;
   /// Of a recurrent layer. Only an LSTM uses them.
-  int cell_bits = max_cell_bits;
+  int cell_bits = onnx::max_cell_bits;
 
   bool is_integer() const { return why_float.empty(); }
 };

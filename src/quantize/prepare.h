@@ -22,9 +22,6 @@ void raise_opset(SourceGraph& graph, const Options& options);
 /// adds state a type, which it then changes. So a graph that means the same in opset 20 says 20.
 void lower_opset(SourceGraph& graph);
 
-/// A source graph does not record that a body's input or output is a sequence, as a file must.
-void refuse_sequences_in_bodies(const SourceGraph& graph);
-
 /// Cells that are unrolled or in a Loop become recurrent nodes only once the shapes are fixed. A
 /// model with any is replaced by its specialised graph, which has those shapes and new inner names.
 void rebuild_hidden_cells(SourceModel& model, const Options& options);

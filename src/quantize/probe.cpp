@@ -34,8 +34,9 @@ void Probe::step(int64_t sample) {
   if (sample == 0 || samples_.restarts(sample)) execution_.reset_state();
   for (const Port& port : execution_.plan().inputs) {
     const std::span<std::byte> bytes = execution_.bytes(port);
-    const void* data = samples_.sample(port.info.name, sample).data;
-    std::copy_n(static_cast<const std::byte*>(data), bytes.size(), bytes.data());
+    const TensorView given = samples_.sample(port.info.name, sample);
+    check_input(port.info, given);
+    std::copy_n(static_cast<const std::byte*>(given.data), bytes.size(), bytes.data());
   }
   if (const Status status = execution_.run(); status != Status::ok) {
     const Origin& origin = *execution_.failed_step().origin;

@@ -77,11 +77,14 @@ class QdqWriter {
     }
     if (layer.kind == LayerKind::lookup) {
       std::string& table = node.inputs[0];
-      table = add_weights(table, quantise_weights(subject_.facts.weights(table),
-                                                  conversions_.at(node.outputs[0]).form));
+      const ops::Quantisation& form = conversions_.at(node.outputs[0]).form;
+      std::string& shared = tables_[{table, form.scale, form.zero_point}];
+      if (shared.empty())
+        shared = add_weights(table, quantise_weights(subject_.facts.weights(table), form));
+      table = shared;
     }
     if (layer.kind == LayerKind::recurrent) {
-      node.attributes[std::string(cell_bits_attribute)] = int64_t{layer.cell_bits};
+      node.attributes[std::string(onnx::cell_bits_attribute)] = int64_t{layer.cell_bits};
     }
   }
 
@@ -123,6 +126,7 @@ class QdqWriter {
   Renames rounded_;
   std::map<std::string, std::pair<std::string, std::string>> parameters_;
   std::map<std::pair<std::string, std::optional<int>>, std::string> weights_;
+  std::map<std::tuple<std::string, float, int32_t>, std::string> tables_;
 };
 
 }  // namespace

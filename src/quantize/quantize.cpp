@@ -24,13 +24,13 @@ void check(const SourceModel& model, const QuantizeOptions& options) {
     fail("the least signal-to-noise ratio is {} dB, but must be 0 or more", options.min_snr_db);
   }
   for (const SourceNode& node : model.graph.nodes) {
+    if (node.function) continue;
     if (node.op.find("uantize") != std::string::npos || node.op.starts_with("QLinear")) {
       fail("the model is already quantised: it has {}", describe(node));
     }
   }
   for (const SourceVariable& variable : model.variables) {
-    if (std::ranges::any_of(variable.initial.bytes(),
-                            [](std::byte each) { return each != std::byte{0}; })) {
+    if (!is_zeros(variable.initial)) {
       unsupported("variable \"{}\" does not start from zeros, as state in an ONNX file must",
                   variable.input);
     }
@@ -135,7 +135,11 @@ Quantized quantize(const Model& model, const Tensors& data, const QuantizeOption
   using namespace quantiser;
   const ConfiguredModel& configured = model.configured();
   check(configured.source(), options);
-  Samples samples(data, configured.inputs(), configured.options());
+  // How this model happens to be run must not shape the file.
+  Options loading = configured.options();
+  loading.optimise = true;
+  loading.weights = DataType::float32;
+  Samples samples(data, configured.inputs(), std::move(loading));
   samples.run_offline();
   SourceModel source = with_layers_exposed(configured.source(), samples.options());
   fold_batch_norms(source.graph, samples.options());

@@ -3,6 +3,7 @@
 #include "compiler/passes.h"
 #include "compiler/specialise.h"
 #include "formats/export/export.h"
+#include "formats/onnx_writer.h"
 #include "graph/fail.h"
 #include "ops/core/recurrent.h"
 #include "quantize/prepare.h"
@@ -27,21 +28,6 @@ std::vector<InputBinding> bindings_for(const SourceGraph& source, const Options&
 }
 
 }  // namespace
-
-void refuse_sequences_in_bodies(const SourceGraph& graph) {
-  for (const SourceNode& node : graph.nodes) {
-    for (const SourceGraph* body : bodies_of(node)) {
-      const auto is_on_sequences = [](const SourceNode& inner) {
-        return inner.op.starts_with("Sequence");
-      };
-      if (std::ranges::any_of(body->nodes, is_on_sequences)) {
-        unsupported("{}: a body that works on sequences cannot be written to a file",
-                    describe(node));
-      }
-      refuse_sequences_in_bodies(*body);
-    }
-  }
-}
 
 void rebuild_hidden_cells(SourceModel& model, const Options& options) {
   const bool has_loops = std::ranges::any_of(

@@ -13,13 +13,6 @@ namespace {
 
 constexpr const char* reset_array = "reset";
 
-bool fits(const Shape& given, const TensorInfo& input) {
-  return !input.has_rank ||
-         std::ranges::equal(given, input.shape, [](int64_t size, int64_t wanted) {
-           return wanted < 0 || size == wanted;
-         });
-}
-
 /// What follows the samples' axis is the input's shape, with or without a batch axis of 1.
 Shape sample_shape(const TensorInfo& input, const Shape& array) {
   Shape rest(array.begin() + 1, array.end());
@@ -92,6 +85,7 @@ Samples::Samples(const Tensors& data, const std::vector<TensorInfo>& inputs, Opt
     }
   }
   if (arrays_.empty()) fail("the model has no input for the data to feed");
+  choose_chunk(inputs);
   if (const auto resets = data.find(reset_array);
       resets != data.end() && !arrays_.contains(reset_array)) {
     count_samples(reset_array, resets->second);
@@ -116,22 +110,35 @@ void Samples::count_samples(const std::string& name, const Tensor& array) {
 void Samples::add(TensorInfo input, const Tensor& array) {
   count_samples(input.name, array);
   const auto time = options_.stream_axis.find(input.name);
-  const bool is_streamed = time != options_.stream_axis.end();
-  if (is_streamed && input.has_rank) input.shape[time->second] = -1;
-  const Shape& shape = options_.shapes[input.name] = sample_shape(input, array.shape());
-  if (is_streamed) options_.chunk = shape.at(time->second);
+  if (time != options_.stream_axis.end()) input.shape[time->second] = -1;
+  options_.shapes[input.name] = shapes_[input.name] = sample_shape(input, array.shape());
   arrays_[input.name] = converted_array(input.name, array, input.type);
 }
 
+void Samples::choose_chunk(const std::vector<TensorInfo>& inputs) {
+  if (options_.stream_axis.empty()) return;
+  options_.chunk = INT64_MAX;
+  for (const auto& [name, axis] : options_.stream_axis)
+    options_.chunk = std::min(options_.chunk, shapes_.at(name)[axis]);
+  // The offline model may not fit one chunk. It keeps its own length, or gets one past most
+  // windows.
+  constexpr int64_t long_signal = 4096;
+  for (const auto& [name, axis] : options_.stream_axis) {
+    const int64_t own = std::ranges::find(inputs, name, &TensorInfo::name)->shape[axis];
+    int64_t& length = options_.shapes[name][axis];
+    length = own >= 0 ? own : length * divide_up(long_signal, options_.chunk);
+  }
+}
+
 void Samples::run_offline() {
+  for (const auto& [name, shape] : shapes_) options_.shapes[name] = shape;
   options_.stream_axis.clear();
   options_.chunk = 1;
 }
 
 TensorView Samples::sample(const std::string& input, int64_t index) const {
   const Tensor& array = arrays_.at(input);
-  return {array.type(), options_.shapes.at(input),
-          &array.bytes()[array.bytes().size() / count_ * index]};
+  return {array.type(), shapes_.at(input), &array.bytes()[array.bytes().size() / count_ * index]};
 }
 
 bool Samples::restarts(int64_t index) const {

@@ -26,10 +26,13 @@ class Samples {
 
  private:
   void add(TensorInfo input, const Tensor& array);
+  void choose_chunk(const std::vector<TensorInfo>& inputs);
   void count_samples(const std::string& name, const Tensor& array);
 
   Options options_;
   Tensors arrays_;
+  /// Of one sample.
+  std::map<std::string, Shape> shapes_;
   Tensor resets_;
   int64_t count_ = 0;
   std::string counted_from_;

@@ -38,7 +38,8 @@ struct Numbers {
     std::ranges::transform(values, results.begin(), function);
     const bool is_uniform =
         std::ranges::adjacent_find(results, std::not_equal_to()) == results.end();
-    return is_uniform ? integers(graph, {}, {results[0]}) : integers(graph, shape, results);
+    return is_uniform ? ops::integer_table(graph, {}, {results[0]})
+                      : ops::integer_table(graph, shape, results);
   }
 };
 
@@ -73,7 +74,7 @@ Value edge_frames(Value edge, int axis, const Numbers& numbers, Value offset) {
   }
   Shape shape = {numbers.shape[axis]};
   if (has_taps) shape.push_back(numbers.shape.back());
-  const Value places = integers(edge.graph(), shape, numbers.values) + offset;
+  const Value places = ops::integer_table(edge.graph(), shape, numbers.values) + offset;
   const Value frames =
       gather(edge, clamp(places, 0, static_cast<double>(edge.dim(axis) - 1)), axis);
   return has_taps ? move_axis(frames, axis + 1, edge.rank()) : frames;
@@ -104,10 +105,7 @@ Axes history_order(int rank, int time) {
   return order;
 }
 
-bool is_zeros(Value constant) {
-  return std::ranges::all_of(evaluate(constant).bytes(),
-                             [](std::byte byte) { return byte == std::byte{0}; });
-}
+bool is_zeros(Value constant) { return runnel::is_zeros(evaluate(constant)); }
 
 /// The frame that a head or tail repeats, if it is constant and does.
 Value constant_fill(Value edge, int axis) {

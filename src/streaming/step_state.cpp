@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "ops/core/concat.h"
+#include "ops/core/constant.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/view.h"
 #include "streaming/state_names.h"
@@ -39,10 +40,6 @@ Values substituted(const Values& values, std::unordered_map<int, Value> replacem
 }
 
 }  // namespace
-
-Value integers(Graph& graph, const Shape& shape, const std::vector<int64_t>& values) {
-  return graph.add_constant(Tensor::of(shape, values));
-}
 
 Value StepState::unlisted_input(DataType type, const Shape& shape) {
   const Value input = graph_.add_input({}, type, shape);
@@ -101,7 +98,7 @@ Value StepState::plain_history(Slot& slot, Value frames, Value past, const Taps&
 Value StepState::steps_taken(int64_t horizon) {
   if (!steps_) steps_ = add_named(fmt::format("{}steps", state_prefix), DataType::int64, {});
   horizon_ = std::max(horizon_, horizon);
-  set_next(steps_, map(Function::min, steps_ + 1.0, integers(graph_, {}, {horizon_})));
+  set_next(steps_, map(Function::min, steps_ + 1.0, ops::integer_table(graph_, {}, {horizon_})));
   return steps_;
 }
 

@@ -78,6 +78,5 @@ class StepState {
 };
 
 /// An int64 constant.
-Value integers(Graph& graph, const Shape& shape, const std::vector<int64_t>& values);
 
 }  // namespace runnel::streaming

@@ -47,7 +47,7 @@ Signal repeating_signal(Value x, const Repetition& run, Signal signal) {
   const int64_t phase = round_up(run.first + signal.delay, run.period) - signal.delay - run.first;
   std::vector<int64_t> places(rate);
   for (int64_t i = 0; i < rate; ++i) places[i] = run.first + (phase + i) % run.period;
-  signal.frames = literal(gather(x, integers(x.graph(), {rate}, places), axis));
+  signal.frames = literal(gather(x, ops::integer_table(x.graph(), {rate}, places), axis));
   if (run.first > 0) signal.head = literal(slice(x, axis, 0, run.first));
   if (tail_length > 0) signal.tail = literal(slice(x, axis, run.end, tail_length));
   return signal;
@@ -64,7 +64,7 @@ std::optional<Signal> counting_signal(StepState& state, Value x, Signal signal) 
   std::iota(numbers.begin(), numbers.end(), -signal.delay);
   const Value frame_numbers =
       state.all_steps_taken() * static_cast<double>(signal.rate()) +
-      integers(x.graph(), with_size(Shape(x.rank(), 1), axis, signal.rate()), numbers);
+      ops::integer_table(x.graph(), with_size(Shape(x.rank(), 1), axis, signal.rate()), numbers);
   const Value start = literal(slice(exact, axis, 0, 1));
   signal.frames = cast(cast(frame_numbers, DataType::float64) * slope + start, x.type());
   return signal;

@@ -63,7 +63,7 @@ TEST(OnnxFile, ReadsBackWhatWasWritten) {
 
 TEST(OnnxFile, RefusesACellSettingThatIsNoNumber) {
   SourceModel model = model_with_every_attribute();
-  model.graph.nodes[0].attributes[std::string(cell_clip_attribute)] = std::vector<int64_t>{1};
+  model.graph.nodes[0].attributes[std::string(onnx::cell_clip_attribute)] = std::vector<int64_t>{1};
   EXPECT_THAT([&] { write_onnx(model); }, ThrowsMessage<Error>(HasSubstr("must be a number")));
 }
 

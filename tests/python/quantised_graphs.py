@@ -90,13 +90,29 @@ def activation(g):
 
 
 def softmax(g):
-    shares = g.node("Softmax", g.real_input(3, 12, 5), axis=int(g.rng.integers(1, 3)))
+    length = g.rng.choice([2, 12, 16, 37, 700])
+    x = g.real_input(3, length, 5, form=g.form(g.rng.choice([0.02, 0.3])))
+    shares = g.node("Softmax", x, axis=int(g.rng.choice([1, 1, 2])))
     return g.finish(shares, form=(np.float32(1 / 256), g.dtype(np.iinfo(g.dtype).min)))
 
 
 def joined_and_resized(g):
     both = g.node("Concat", g.real_input(1, 3, 4, 5), g.real_input(1, 2, 4, 5, name="z"), axis=1)
     return g.finish(g.node("Resize", both, None, np.float32([1, 1, 2, 3]), mode="nearest"))
+
+
+def interpolated(g):
+    space = int(g.rng.choice([1, 2, 2, 3]))
+    x = g.real_input(1, int(g.rng.choice([1, 3, 19])), *g.rng.integers(4, 9, space) * 2)
+    resized = g.node(
+        "Resize",
+        x,
+        None,
+        np.float32([1, 1, *g.rng.choice([0.5, 1.5, 2, 3], space)]),
+        mode="cubic" if space == 2 and g.rng.random() < 0.4 else "linear",
+        coordinate_transformation_mode=str(g.rng.choice(["half_pixel", "align_corners"])),
+    )
+    return g.finish(resized, scale=0.02)
 
 
 LAYERS = [
@@ -110,6 +126,7 @@ LAYERS = [
     activation,
     softmax,
     joined_and_resized,
+    interpolated,
 ]
 
 

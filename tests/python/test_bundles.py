@@ -21,7 +21,7 @@ from bundles import (
     step_bundle,
     step_reference,
 )
-from graphs import Graph, assert_matches, identity, reference, reference_session
+from graphs import Graph, accumulator, assert_matches, identity, reference, reference_session
 from layers import Layer
 
 spotter = Spotter()
@@ -302,3 +302,9 @@ def test_the_lstm_example(tmp_path):
     steps = [{"output": row} for row in np.array(printed.split(), np.float32).reshape(-1, 1, 1, 6)]
     frames = [{"input": row} for row in rows]
     assert_steps_match(steps, step_reference(reference_session(model), frames, state, graph.feed))
+
+
+@pytest.mark.parametrize("name", ["stream", "io", "constants", "scratch", "step", "sizes"])
+def test_the_name_may_be_one_that_the_generated_code_uses(tmp_path, name):
+    model = runnel.load(accumulator((1, 3)))
+    assert build_object(runnel.compile(model, tmp_path, name=name), tmp_path).exists()

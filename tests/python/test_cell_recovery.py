@@ -98,6 +98,15 @@ def test_layer_is_recovered_whole(cell, state, batch, seed):
     assert checked_kernels(graph, graph.unroll(cell, 6, state)) == {"recurrent": 1}
 
 
+def test_a_clamped_and_scaled_cell_state_keeps_its_scale():
+    def scaled(g, x, h, c):
+        clamped = g.node("Clip", c, np.float32(0), np.float32(6))
+        return lstm(g, x, h, g.node("Div", clamped, np.float32(6)))
+
+    graph = Unrolled(0)
+    assert checked_kernels(graph, graph.unroll(scaled, 2, ["h", "c"]))
+
+
 def test_update_gate_of_the_opposite_sense():
     graph = Unrolled(0)
     model = graph.unroll(gru_with_opposite_update, 5, ["h", "c"])

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -172,3 +173,22 @@ def test_a_failed_write_leaves_nothing_behind(cli, echo):
 )
 def test_bad_arguments(cli, adder, arguments, status, cause):
     assert cause in cli("run", adder, *arguments.split(), status=status)
+
+
+def test_output_goes_through_a_link_and_keeps_its_permissions(cli, echo):
+    np.save("x.npy", BLOCK)
+    Path(cli.file("real.npy", b"old")).chmod(0o600)
+    Path("link.npy").symlink_to("real.npy")
+    cli("run", echo, "x.npy", "-o", "link.npy")
+    assert Path("link.npy").is_symlink()
+    assert Path("real.npy").stat().st_mode & 0o777 == 0o600
+    np.testing.assert_equal(np.load("real.npy"), BLOCK)
+
+
+def test_output_goes_into_a_pipe(cli, echo):
+    np.save("x.npy", BLOCK)
+    os.mkfifo("pipe.npy")
+    with os.fdopen(os.open("pipe.npy", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        cli("run", echo, "x.npy", "-o", "pipe.npy")
+        np.testing.assert_equal(np.load(io.BytesIO(pipe.read())), BLOCK)
+    assert Path("pipe.npy").is_fifo()

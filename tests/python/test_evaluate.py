@@ -114,6 +114,20 @@ def test_samples_along_a_stream_axis_are_one_stream():
     assert found.drift_db == pytest.approx(parts, abs=0.01)
 
 
+def test_streamed_inputs_of_two_rates_in_chunks_shorter_than_a_window():
+    def build(gain):
+        g = Graph()
+        slow = g.input("a", g.random(1, 1, 1), [1, 1, 8])
+        fast = g.input("b", g.random(1, 1, 2), [1, 1, 16])
+        total = g.node("Add", slow, g.node("AveragePool", fast, kernel_shape=[2], strides=[2]))
+        g.node("Conv", total, np.float32([[[gain] * 3]]), outputs="y")
+        return g.model("y"), noise_for(g, 50)
+
+    (model, data), (other, _) = build(1.1), build(1)
+    found = runnel.evaluate(model, data, against=other, stream_axis={"a": 2, "b": 2})
+    assert found.drift_db == pytest.approx([20] * 10, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [

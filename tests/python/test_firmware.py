@@ -194,3 +194,12 @@ def test_other_bad_input(cli, model):
     assert "--shape" in cli("compile", unshaped, "-o", "out", status=1)
     with pytest.raises(runnel.Error, match='frame 1: input "x" has shape'):
         runnel.emulate(spotter.load(), [spotter.frames[0], {"x": [1.0]}], target="cortex-m4")
+
+
+def test_emulate_streams_a_signal_longer_than_the_file_and_selects_an_output(cli):
+    layers = [runnel.layers.Reshape((8, 2)), runnel.layers.Dense(np.ones((2, 3)), name="y")]
+    runnel.Sequential((8, 2), layers).build().save("m.onnx")
+    np.save("x.npy", x := np.arange(32, dtype=np.float32).reshape(1, 16, 2))
+    streamed = ["m.onnx", "--stream-axis", "input=1", "-i", "x.npy", "--select", "y"]
+    cli("emulate", *streamed, "--target", "cortex-m4", "-o", "y.npy")
+    np.testing.assert_equal(np.load("y.npy").reshape(1, 16, 3), x @ np.ones((2, 3)))

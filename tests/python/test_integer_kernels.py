@@ -1,6 +1,7 @@
 """The integer kernels against ONNX Runtime, which runs the same QDQ models in float."""
 
 import numpy as np
+import onnx
 import pytest
 
 import runnel
@@ -92,3 +93,37 @@ def test_nested_concatenations_are_not_followed_down_every_path():
         x = g.node("Concat", x, x, axis=0)
     model, feed = g.finish(x)
     assert np.array_equal(runnel.load(model).run(feed)["y"], reference(model, feed)["y"])
+
+
+def test_a_mask_over_integers_may_add_an_axis():
+    g = QuantisedGraph(0)
+    mask = g.input("mask", g.rng.random((1, 8)) < 0.5)
+    model = g.model(g.node("Where", mask, g.real_input(1, 8), np.zeros((4, 8), np.float32)))
+    assert_matches(runnel.load(model).run(g.feed), reference(model, g.feed))
+
+
+def test_grouped_convolution_of_three_axes_with_one_filter_each(monkeypatch):
+    g = QuantisedGraph(0)
+    sums = g.node("Conv", g.real_input(1, 4, 5, 5, 5), g.weights(2, 2, 3, 3, 3), group=2)
+    model, feed = g.finish(sums)
+    errors = run_everywhere(model, feed, monkeypatch)["y"].astype(int) - reference(model, feed)["y"]
+    assert np.abs(errors).max() <= 1
+
+
+def test_padding_after_an_offset_that_fits_no_byte():
+    g = QuantisedGraph(0)
+    x = g.node("Cast", g.input("x", np.int8([[1, -2, 3, 4]])), to=onnx.TensorProto.INT32)
+    padded = g.node("Pad", g.node("Sub", x, np.int32(200)), np.int64([0, 1, 0, 1]))
+    model = g.model(g.node("MatMul", padded, g.rng.integers(-9, 9, (6, 5), np.int32)))
+    np.testing.assert_equal(runnel.load(model).run(g.feed), reference(model, g.feed))
+
+
+def test_one_quantised_output_may_feed_two_states():
+    g = QuantisedGraph(0)
+    form = np.float32(0.25), np.int8(0)
+    x, a, b = (g.input(name, np.ones((1, 4), np.float32)) for name in "xab")
+    rounded = g.node("DequantizeLinear", g.node("QuantizeLinear", a, *form), *form)
+    total = g.node("Add", g.node("Add", rounded, b), x, outputs="y")
+    g.node("DequantizeLinear", g.node("QuantizeLinear", total, *form), *form, outputs="next")
+    stream = runnel.load(g.model("y", "next"), state={"a": "next", "b": "next"}).stream()
+    assert [stream.step({"x": g.feed["x"]})["y"][0, 0] for _ in range(3)] == [1, 3, 7]

@@ -1,6 +1,7 @@
 """If, Loop, Scan and sequences, both where they fold away and where they run."""
 
 import numpy as np
+import onnx
 import pytest
 
 import runnel
@@ -287,3 +288,18 @@ def test_sequences_are_values():
     ]
     feed = {"x": X, "where": np.array(-1)}
     check(model(nodes, feed, ["length", "y", "z"], {"back": np.int64(-2)}), feed)
+
+
+def test_a_pruned_matrix_is_looked_through_once_however_long_its_loop():
+    weights = normal(1024, 1024) / 64 * (normal(1024, 1024, seed=1) > 0)
+    nodes = [GO_ON, node("MatMul", ["h", "w"], ["sums"]), node("Sin", ["sums"], ["next"])]
+    feed, constants = {"x": normal(1, 1024)}, {"w": weights, "trips": np.int64(3000), "yes": YES}
+    proto = model([loop(nodes, {"h": "x"}, {"next": "y"})], feed, ["y"], constants)
+    assert len(kernels(proto)) == 6000
+
+
+def test_a_saved_model_leaves_undeclared_types_undeclared():
+    nodes = [GO_ON, node("Add", ["count", "i"], ["next"])]
+    feed, constants = {"x": np.array(5)}, {"trips": np.int64(4), "yes": YES}
+    proto = model([loop(nodes, {"count": "x"}, {"next": "y"})], feed, ["y"], constants)
+    assert onnx_runtime(onnx.load_from_string(load(proto).onnx()), feed) == [11]

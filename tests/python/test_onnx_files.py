@@ -6,6 +6,7 @@ import pickle
 import zipfile
 
 import numpy as np
+import onnx
 import pytest
 from onnx import AttributeProto, TensorProto, helper
 
@@ -21,6 +22,7 @@ from onnx_graphs import (
     model,
     node,
     normal,
+    onnx_runtime,
     run,
     single,
 )
@@ -97,6 +99,14 @@ def function(name, nodes, inputs=("a",), **fields):
 def referring(proto, name, reference):
     proto.attribute.add(name=name, ref_attr_name=reference, type=AttributeProto.FLOAT)
     return proto
+
+
+def test_a_saved_model_names_each_node_of_a_function_apart():
+    fourth = function("Fourth", [node("Mul", ["a", "a"], ["t"]), node("Mul", ["t", "t"], ["b"])])
+    feed = {"x": normal(3)}
+    proto = model([node("Fourth", ["x"], ["y"], domain="local")], feed, ["y"], functions=[fourth])
+    saved = onnx.load_from_string(load(proto).onnx())
+    assert_same(onnx_runtime(saved, feed), [feed["x"] ** 4])
 
 
 def test_functions_nest_and_take_attributes_defaults_and_optional_inputs():

@@ -151,6 +151,26 @@ def test_a_fork_while_another_thread_compiles_and_runs(threads):
         thread.join()
 
 
+DAEMON = """
+import sys, threading, time, numpy as np, runnel
+from runnel import layers
+layer = layers.Lambda(np.sin) if sys.argv[1] == "lambda" else layers.Dense(np.ones((4, 4)))
+model = runnel.Sequential((4,), [layer]).build()
+def serve():
+    stream, feed = model.stream(), {"input": np.ones((1, 4), np.float32)}
+    while True:
+        stream.step(feed), model.run(feed)
+for _ in range(3):
+    threading.Thread(target=serve, daemon=True).start()
+time.sleep(0.05)
+"""
+
+
+@pytest.mark.parametrize("layer", ["dense", "lambda"])
+def test_python_exits_while_daemon_threads_step(layer):
+    assert subprocess.run([sys.executable, "-c", DAEMON, layer], timeout=60).returncode == 0
+
+
 def test_batch_scoring_on_a_local_cluster(tmp_path):
     (tmp_path / "vad.onnx").write_bytes(sample_files.loudness_detector())
     (folder := tmp_path / "enregistrements d'été" / "inner").mkdir(parents=True)

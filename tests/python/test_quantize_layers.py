@@ -7,15 +7,17 @@ import pytest
 from onnx import helper
 
 import runnel
-from graphs import Graph, assert_matches, reference
+from graphs import Graph, assert_matches, reference, reference_session
 from quantising import (
     assert_follows_float,
     cell_weights,
+    conversions,
     convolution,
     dense,
     float_steps,
     noise_for,
     one_step,
+    run_each,
     snr_db,
 )
 
@@ -39,6 +41,17 @@ def up_and_joined(g):
     up = g.node("ConvTranspose", x, g.random(4, 3, 2), g.random(3), strides=[2])
     resized = g.node("Resize", x, None, np.float32([1, 1, 2]), mode="nearest")
     return convolution(g, g.node("Concat", up, resized, axis=1), 7, 4, 3)
+
+
+def normalised_dense(g):
+    x = batch_norm(g, g.input("x", g.random(2, 10)), 10)
+    x = g.node("Relu", batch_norm(g, dense(g, x, 10, 16), 16))
+    return batch_norm(g, g.node("Gemm", x, g.random(16, 7, scale=0.3)), 7)
+
+
+def interpolated(g):
+    x = convolution(g, g.input("x", g.random(1, 3, 6, 7)), 3, 8, 3, 3)
+    return g.node("Resize", x, None, np.float32([1, 1, 2, 1.6]), mode="linear")
 
 
 def gated(g):
@@ -78,6 +91,8 @@ def finished(g, value):
     [
         residual_block,
         up_and_joined,
+        normalised_dense,
+        interpolated,
         gated,
         weights_first,
         last_hidden,
@@ -103,6 +118,33 @@ def test_embedding_keeps_rows_that_calibration_never_saw():
     result = runnel.quantize(model, {"x": np.arange(100).reshape(50, 2)})
     assert len(result.onnx) < 0.3 * len(model)
     assert_follows_float(result.onnx, model, {"x": np.arange(100, 200).reshape(50, 1, 2)}, 33)
+
+
+def test_a_shared_embedding_is_written_once():
+    g = Graph()
+    table = g.node("Identity", g.random(500, 32))
+    rows = [g.node("Gather", table, g.input(name, np.int64([0]))) for name in "abc"]
+    model = finished(g, g.node("Add", g.node("Add", *rows[:2]), rows[2]))
+    data = {name: g.rng.integers(0, 500, (50, 1)) for name in "abc"}
+    assert len(runnel.quantize(model, data).onnx) < 0.35 * len(model)
+
+
+@pytest.mark.parametrize("options", [{"optimise": False}, {"weights": "int8"}], ids=str)
+def test_how_a_model_is_run_does_not_shape_its_file(options):
+    g = Graph()
+    x = dense(g, g.input("x", g.random(1, 64)), 64, 64)
+    model, data = finished(g, x), noise_for(g)
+    assert runnel.quantize(model, data, **options).onnx == runnel.quantize(model, data).onnx
+
+
+def test_an_output_behind_a_split_is_never_clipped():
+    g = Graph()
+    scores = dense(g, g.input("x", g.random(1, 6)), 6, 8)
+    first, _ = g.node("Split", scores, axis=1, num_outputs=2, outputs=["first", "y"])
+    model, data = g.model("y", g.node("Sigmoid", first)), noise_for(g)
+    options = {"method": "percentile", "percentile": 80, "min_snr_db": 0}
+    scale, _ = conversions(runnel.quantize(model, data, **options).onnx)[scores]
+    assert 255 * scale >= np.ptp(run_each(reference_session(model), data))
 
 
 def test_unrolled_cell_becomes_one_integer_layer():

@@ -155,3 +155,44 @@ def test_the_denoising_example_removes_noise(models, tmp_path):
     )
     clean, _ = soundfile.read(models / "audio/clean_0119.wav")
     assert signal_to_distortion(soundfile.read(output)[0], clean) > 11.7
+
+
+def classifier():
+    cell = runnel.layers.SimpleRNN(np.ones((1, 1)), np.ones((1, 1)), name="y")
+    stream = runnel.Sequential((None, 1), [cell]).build(stream_axis={"input": 1}).stream()
+    return stream, stream.step({"input": np.ones((1, 1, 1), np.float32)})["y"]
+
+
+def test_a_flush_gives_the_last_value_after_a_profile():
+    stream, last = classifier()
+    stream.profile()
+    assert stream.flush()["y"] == last != 0
+
+
+def test_a_flush_shows_nothing_from_before_a_reset():
+    stream, _ = classifier()
+    stream.reset()
+    assert stream.flush()["y"] == 0
+
+
+def test_a_flush_after_a_restore_is_refused_if_state_is_not_enough():
+    stream, _ = classifier()
+    stream.restore(stream.save())
+    with pytest.raises(runnel.Error, match=r'latest value of "y".*take a step'):
+        stream.flush()
+
+    g = time_graph(1, 1, 8)
+    ahead = g.node("Conv", "x", g.random(1, 1, 3), pads=[1, 1])
+    g.node("Mul", ahead, g.input("gain", g.random(1, 1, 1)), outputs="y")
+    stream = runnel.load(g.model("y"), stream_axis=AXES).stream()
+    stream.restore(stream.save())
+    with pytest.raises(runnel.Error, match='latest value of "gain"'):
+        stream.flush()
+
+
+def test_a_flush_after_a_restore_gives_the_frames_owed():
+    file, feed = look_ahead()
+    first, second = (runnel.load(file, stream_axis=AXES).stream() for _ in range(2))
+    first.run(feed)
+    second.restore(first.save())
+    np.testing.assert_equal(second.flush(), first.flush())

@@ -357,6 +357,7 @@ def test_slicing(kind):
     check(
         g,
         g.op("DYNAMIC_UPDATE_SLICE", [x, g.input(3, 2, 6, kind=kind), [0, 3, 0]]),
+        g.op("DYNAMIC_UPDATE_SLICE", [x, g.input(2, 1, 4, kind=kind), [5, -1, 1]]),
         g.op("EMBEDDING_LOOKUP", [[2, 0], x], kind=kind),
         g.op("GATHER", [x, [[3, 0], [1, 1]]], options("Gather", axis=1)),
         g.op("GATHER_ND", [x, [[2, 1], [0, 3]]]),

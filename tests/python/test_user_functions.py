@@ -1,12 +1,14 @@
 """Lambda layers, custom operators, and the callback after each layer."""
 
 import gc
+import os
 import threading
 import weakref
 
 import numpy as np
+import onnx
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 import runnel
 from building import assert_close, check, random
@@ -348,3 +350,25 @@ def test_a_stream_keeps_its_function_when_the_model_is_collected():
     gc.collect()
     x = np.ones((1, 4), np.float32)
     np.testing.assert_array_equal(stream.step({"input": x})["double"], 2 * x)
+
+
+def test_a_lambda_refuses_the_settings_of_a_function():
+    with pytest.raises(runnel.Error, match="plain function"):
+        layers.Lambda(runnel.Function(np.sin, per_frame=True))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_function_of_large_constants_may_fork():
+    def forks(weights):
+        if (child := os.fork()) == 0:
+            os._exit(0)
+        os.waitpid(child, 0)
+        return 2 * weights
+
+    weights = random(RNG, 100, 100)
+    model = onnx.load_from_string(custom_model())
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(weights, "w"))
+    del model.graph.node[:]
+    model.graph.node.append(helper.make_node("Twice", ["w"], ["y"], domain="acme"))
+    loaded = runnel.load(model.SerializeToString(), functions={"acme.Twice": forks})
+    np.testing.assert_equal(loaded.run({"x": X[0]})["y"], 2 * weights)

@@ -14,7 +14,6 @@ namespace runnel::builder {
 
 using Name = std::string;
 using Names = std::vector<Name>;
-using Attributes = decltype(SourceNode::attributes);
 
 /// The first in which Relu takes integers is 14, and the quantiser wants no more than 20.
 constexpr int opset = 17;

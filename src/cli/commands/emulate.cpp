@@ -21,12 +21,13 @@ Model load_for_inputs(const EmulateArguments& arguments, Inputs& inputs) {
   Options options = to_options(arguments);
   Model model = Model::load(arguments.model, options);
   inputs = read_inputs(arguments.inputs, model, options);
+  check_hop(arguments.hop, inputs, options);
   if (inputs.arrays.empty()) return model;
   for (const auto& [name, array] : inputs.arrays) {
     const TensorInfo& input = model.inputs()[find_named(model.inputs(), name, "input")];
     const bool has_steps = input.has_rank && array.shape().size() == input.shape.size() + 1;
-    options.shapes.try_emplace(name, array.shape().begin() + (has_steps ? 1 : 0),
-                               array.shape().end());
+    const Shape shape(array.shape().begin() + (has_steps ? 1 : 0), array.shape().end());
+    options.shapes.try_emplace(name, with_model_time(model, name, shape));
   }
   return Model::load(arguments.model, options);
 }
@@ -41,9 +42,10 @@ Frames noise_frames(const Stream& stream, int steps) {
 }
 
 /// As `run` gives them: with an axis for the steps, unless arrays made just one.
-Recordings record(const Emulation& emulation, const Stream& stream, bool from_audio) {
+Recordings record(const Emulation& emulation, const std::vector<TensorInfo>& selected,
+                  bool from_audio) {
   Recordings recordings;
-  for (const TensorInfo& output : stream.outputs()) {
+  for (const TensorInfo& output : selected) {
     if (emulation.outputs.size() == 1 && !from_audio) {
       recordings.emplace_back(output.name, emulation.outputs[0].at(output.name));
       continue;
@@ -87,15 +89,14 @@ void emulate(const EmulateArguments& arguments) {
   Inputs inputs;
   const Model model = load_for_inputs(arguments, inputs);
   Stream stream = model.stream();
-  check_output_count(file, stream.outputs().size());
+  const std::vector<TensorInfo> selected =
+      select_outputs(stream.outputs(), arguments.selected, file);
 
   Outputs outputs;
   Frames frames;
   if (!inputs.audio.empty()) {
     outputs.audio = run_audio(stream, inputs, {arguments.rate, arguments.hop}, outputs.recordings,
                               [&] { frames.push_back(inputs_of(stream)); });
-  } else if (arguments.hop) {
-    throw UsageError("--hop needs an audio input");
   } else if (inputs.arrays.empty()) {
     frames = noise_frames(stream, arguments.steps.value_or(default_noise_steps));
   } else {
@@ -110,7 +111,7 @@ void emulate(const EmulateArguments& arguments) {
   }
 
   const Emulation emulation = runnel::emulate(model, frames, arguments.build);
-  outputs.recordings = record(emulation, stream, outputs.audio.has_value());
+  outputs.recordings = record(emulation, selected, outputs.audio.has_value());
   if (!file.empty()) write_outputs(file, outputs, arguments.rate);
   report(emulation, arguments);
   for (const auto& [name, error] : emulation.errors) {

@@ -1,24 +1,12 @@
-#include <algorithm>
-
+#include "api/stream_arrays.h"
 #include "cli/commands/commands.h"
 #include "cli/formats/json.h"
 #include "cli/outputs.h"
 #include "cli/table.h"
-#include "cli/timing.h"
 #include "compiler/configured_model.h"
 
 namespace runnel::cli {
 namespace {
-
-std::vector<TensorInfo> select(std::vector<TensorInfo> outputs, const RunArguments& arguments) {
-  const std::vector<std::string>& names = arguments.selected;
-  for (const std::string& name : names) find_named(outputs, name, "output");
-  std::erase_if(outputs, [&](const TensorInfo& output) {
-    return !names.empty() && std::ranges::find(names, output.name) == names.end();
-  });
-  check_output_count(arguments.output, outputs.size());
-  return outputs;
-}
 
 /// Only state may be left out, and what no array fixes needs a shape.
 void check_complete(const Model& model, const Options& options, const Inputs& inputs) {
@@ -45,7 +33,8 @@ Outputs whole_outputs(const std::vector<TensorInfo>& selected, const Tensors& re
 }
 
 Outputs run_once(const Model& model, Tensors arrays, const RunArguments& arguments) {
-  const std::vector<TensorInfo> selected = select(model.outputs(), arguments);
+  const std::vector<TensorInfo> selected =
+      select_outputs(model.outputs(), arguments.selected, arguments.output);
   for (const TensorInfo& input : model.inputs()) {
     if (!arrays.contains(input.name)) arrays[input.name] = Tensor(input.type, input.shape);
   }
@@ -54,7 +43,8 @@ Outputs run_once(const Model& model, Tensors arrays, const RunArguments& argumen
 
 Outputs run_frames(const Model& model, const Inputs& inputs, const RunArguments& arguments) {
   Stream stream = model.stream();
-  const std::vector<TensorInfo> selected = select(stream.outputs(), arguments);
+  const std::vector<TensorInfo> selected =
+      select_outputs(stream.outputs(), arguments.selected, arguments.output);
   if (inputs.audio.empty()) return whole_outputs(selected, run_to_end(stream, inputs.arrays));
   Outputs outputs;
   for (const TensorInfo& output : selected)
@@ -67,10 +57,9 @@ Outputs compute(const RunArguments& arguments, Options options) {
   Model model = Model::load(arguments.model, options);
   const Inputs inputs = read_inputs(arguments.inputs, model, options);
   check_complete(model, options, inputs);
-  const bool is_streamed = !options.stream_axis.empty();
-  if (arguments.hop && inputs.audio.empty()) throw UsageError("--hop needs an audio input");
-  if (arguments.hop && is_streamed) throw UsageError("with --stream-axis, the hop is the --chunk");
-  if (inputs.audio.empty() && !is_streamed) return run_once(model, inputs.arrays, arguments);
+  check_hop(arguments.hop, inputs, options);
+  if (inputs.audio.empty() && options.stream_axis.empty())
+    return run_once(model, inputs.arrays, arguments);
   if (!inputs.arrays.empty()) {
     fix_shapes(options, model, inputs.arrays);
     model = Model::load(arguments.model, options);

@@ -250,6 +250,11 @@ Polynomial polynomial_form(const Piece& piece, const UseCounts& uses) {
   return expander.failed() ? Polynomial() : result;
 }
 
+bool is_rescaled(const Piece& atom) {
+  const std::optional<Clamp> clamp = unit_clamp(atom);
+  return clamp && clamp->high != 1;
+}
+
 bool is_about(double value, double expected) {
   return std::abs(value - expected) <= 2e-7 * std::max(1.0, std::abs(expected));
 }

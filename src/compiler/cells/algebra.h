@@ -57,6 +57,8 @@ struct Gate {
 };
 /// For an atom of a polynomial. A clamp to [0, c] counts as c times a hard sigmoid.
 std::optional<Gate> gate_form(const Piece& atom);
+/// Whether the atom counts as less or more than its piece holds, as such a clamp does.
+bool is_rescaled(const Piece& atom);
 
 /// mask ? taken : old, for each row. Keras writes it as taken * mask + old * !mask.
 struct Hold {

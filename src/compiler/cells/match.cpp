@@ -151,7 +151,8 @@ std::optional<CellStep> match_step(Value value, const UseCounts& uses) {
       step = {{.cell = Cell::rnn, .candidate = gate->activation}, {gate->input}};
     }
   }
-  if (step) step->hidden = value;
+  if (!step || (step->previous && is_rescaled(*step->previous))) return {};
+  step->hidden = value;
   return step;
 }
 

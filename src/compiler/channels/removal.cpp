@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <unordered_set>
+#include <unordered_map>
 #include <utility>
 
 #include "compiler/channels/tracing.h"
@@ -72,7 +72,7 @@ class Removal {
   void find_constant_channels(const Node& node) {
     const Channels* result = trace_.of_result(node);
     if (result == nullptr) return;
-    std::unordered_set<int> varying;
+    std::vector<int> varying;
     std::vector<bool> zeros(result->labels.size());
     if (is_weighted_sum(node) && node.inputs[weights].dim(result->axis) > 1)
       zeros = zero_slices(node.inputs[weights], result->axis);
@@ -86,10 +86,15 @@ class Removal {
       for (size_t i = 0; i < zeros.size(); ++i) {
         const int label = result->labels[i];
         if (operand == signal && zeros[i]) continue;
-        if (!is_known || varying_[input.id()].contains(label)) varying.insert(label);
+        if (!is_known || varies(input, label)) varying.push_back(label);
       }
     }
-    varying_[node.first_id] = std::move(varying);
+    std::ranges::sort(varying);
+    varying_[node.first_id].assign(varying.begin(), std::unique(varying.begin(), varying.end()));
+  }
+
+  bool varies(Value value, int label) {
+    return std::ranges::binary_search(varying_[value.id()], label);
   }
 
   void keep_channels_read(const Node& node) {
@@ -101,7 +106,7 @@ class Removal {
     for (size_t i = 0; i < unread.size(); ++i) {
       const int label = summed->labels[i];
       if (unread[i] || stays_[label]) continue;
-      if (varying_[input.id()].contains(label)) {
+      if (varies(input, label)) {
         stays_[label] = true;
         continue;
       }
@@ -186,7 +191,7 @@ class Removal {
     // Doubles hold sums of bytes exactly.
     const Value shares = reduce(Reduction::sum, cast(filters, DataType::float64) * each,
                                 axis_range(rank, filters.rank()));
-    return cast(reshape(shares, {shape.begin(), shape.begin() + rank}),
+    return cast(first_axes(shares, rank),
                 is_integer_sum(node) ? DataType::int32 : DataType::float32);
   }
 
@@ -223,8 +228,8 @@ class Removal {
   Trace trace_;
   /// By label.
   std::vector<bool> stays_;
-  /// By value: the labels of the channels that depend on an input.
-  std::unordered_map<int, std::unordered_set<int>> varying_;
+  /// By value: the labels of the channels that depend on an input, sorted.
+  std::unordered_map<int, std::vector<int>> varying_;
   /// By value: what `with_no_signal` gave.
   std::unordered_map<int, Value> silent_;
   int64_t evaluated_ = 0;

@@ -57,9 +57,7 @@ bool works_along(const Node& node, int axis) {
 }  // namespace
 
 bool is_weighted_sum(const Node& node) {
-  const bool is_float =
-      node.as<ops::FusedProduct>() != nullptr ||
-      (node.as<ops::Product>() != nullptr && node.outputs[0].type == DataType::float32);
+  const bool is_float = ops::is_product(node) && node.outputs[0].type == DataType::float32;
   return (is_float || ops::is_integer_sum(node)) && node.inputs[weights] &&
          node.inputs[weights].is_constant() && !ops::is_given_sparse(node.inputs[weights]);
 }

@@ -11,6 +11,8 @@ namespace runnel::integer {
 std::optional<Value> product_in_integers(Value x, const Request& request);
 /// Pooling, or a mean.
 std::optional<Value> reduction_in_integers(Value x, const Request& request);
+/// A linear or cubic resize.
+std::optional<Value> interpolation_in_integers(Value x, const Request& request);
 /// A change of form, arithmetic on two tensors, any function of one, or a softmax.
 std::optional<Value> elementwise_in_integers(Value x, const Request& request);
 

@@ -123,14 +123,14 @@ std::optional<Value> softmax(Value x, const Request& request) {
   if (!input || input->form.type != DataType::int8 || request.form.type != DataType::int8 ||
       steps_in_one > UINT32_MAX)
     return {};
-  std::vector<uint32_t> powers(256);
-  for (size_t below = 0; below < powers.size(); ++below) {
-    powers[below] = std::lround(
-        std::ldexp(std::exp(-static_cast<double>(below) * input->form.scale), Params::power_bits));
+  std::vector<int32_t> powers;
+  for (const double unit : {Params::table_size, 1}) {
+    for (int below = 0; below < Params::table_size; ++below)
+      powers.push_back(std::lround(std::exp(-below * unit * input->form.scale) * INT32_MAX));
   }
-  const Value shares =
-      integer_softmax({static_cast<uint32_t>(steps_in_one), request.form.zero_point}, input->values,
-                      op->axis, x.graph().add_constant(Tensor::of({256}, powers)));
+  const Value shares = integer_softmax(
+      {static_cast<uint32_t>(steps_in_one), request.form.zero_point}, input->values, op->axis,
+      x.graph().add_constant(Tensor::of({2, Params::table_size}, powers)));
   return converted({shares, request.form}, request);
 }
 

@@ -123,38 +123,33 @@ std::optional<Bytes> as_bytes(Value whole_numbers, int depth_rank) {
       (high - low <= UINT8_MAX ? with_rank(scalar_like(whole, low), whole.rank()) : lows) -
       INT8_MIN;
   return Bytes{cast(whole - offsets, DataType::int8),
-               cast(reshape(offsets, {offsets.shape().begin(), offsets.shape().begin() + rank}),
-                    DataType::int32)};
+               cast(first_axes(offsets, rank), DataType::int32)};
 }
 
 std::optional<IntegerWeights> integer_weights(Value weights, int depth_rank) {
   const int rank = weights.rank() - depth_rank;
   const Axes depth = axis_range(rank, weights.rank());
-  if (!weights.is_constant() || element_count(permuted(weights.shape(), depth)) > max_terms)
-    return {};
+  if (!weights.is_constant() || count_over(weights.shape(), depth) > max_terms) return {};
   const std::optional<Traced> traced = trace(weights);
   if (!traced) return {};
   const Value each =
       traced->scales.made_by<Broadcast>() != nullptr ? traced->scales.input() : traced->scales;
-  const auto per_channel = [&](Value x) {
-    return reshape(x, {x.shape().begin(), x.shape().begin() + rank});
-  };
-  if (traced->bytes && element_count(permuted(each.shape(), depth)) == 1 &&
+  if (traced->bytes && count_over(each.shape(), depth) == 1 &&
       std::ranges::all_of(evaluate_numbers(each),
                           [](double scale) { return scale > 0 && std::isfinite(scale); })) {
-    return IntegerWeights{{traced->bytes}, per_channel(each)};
+    return IntegerWeights{{traced->bytes}, first_axes(each, rank)};
   }
 
   const Value widest = reduce(Reduction::max, map(Function::abs, each), depth);
   const Value scales = select(map(Function::equal, widest, 0.0), scalar_like(widest, 1), widest);
-  // The weights must be whole steps of their channel's  scale.
+  // The weights must be whole steps of their channel's scale.
   const Value steps = weights / scales;
   const Value whole = map(Function::round, steps);
   constexpr double rounding_error = 1e-3;
   if (!(largest(map(Function::abs, steps - whole)) < rounding_error)) return {};
   const std::optional<Bytes> bytes = as_bytes(whole, depth_rank);
   if (!bytes) return {};
-  return IntegerWeights{*bytes, per_channel(scales)};
+  return IntegerWeights{*bytes, first_axes(scales, rank)};
 }
 
 Request Request::within(float least, float most) const {

@@ -57,7 +57,7 @@ struct Integers {
   Quantisation form;
 };
 /// If x is dequantised, perhaps then viewed, joined with its like, or padded with a number that the
-/// integers hold exactly. With `saturates`, any padding will do, as under a maximum.
+/// integers hold exactly. With `saturates`, infinite padding will do too, as under a maximum.
 std::optional<Integers> integers_behind(Value x, bool saturates = false, int depth = 0);
 
 /// Whole numbers as int8. Uint8 weights less their zero point take nine bits, but span only eight.

@@ -64,10 +64,11 @@ std::optional<Values> layer_in_integers(Node& node, const Quantisation& output) 
   const Value input_factors = factors_of(*input_weights, input->form.scale);
   const Value state_factors = factors_of(*state_weights, output.scale);
   IntegerLayer layer{{{op.equations}}, op.reversed, input->form.zero_point};
+  // A margin, so that no multiplier rounds up to 1.
+  constexpr double margin = 1 + 1e-6;
   int& shift = layer.params.sum_shift;
-  std::frexp(
-      std::ranges::max(evaluate_numbers(concat({input_factors, state_factors}, 0))) * (1 + 1e-6),
-      &shift);
+  std::frexp(std::ranges::max(evaluate_numbers(concat({input_factors, state_factors}, 0))) * margin,
+             &shift);
   shift = std::max(shift, 0);
   const auto terms = static_cast<double>(std::max(in.input.dim(2), in.hidden.dim(1)));
   if (std::ldexp(terms * UINT8_MAX * -INT8_MIN, shift) > max_sum) return {};

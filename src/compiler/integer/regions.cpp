@@ -55,7 +55,8 @@ std::optional<Value> move_integers(const Node& node, const Values& inputs) {
   if (zeroes) {
     const Value integers = inputs[1].input();
     const int32_t zero = inputs[1].made_by<Dequantise>()->quantisation.zero_point;
-    return reapplied(inputs[1], select(inputs[0], integers, scalar_like(integers, zero)));
+    const Value zeros = broadcast(scalar_like(integers, zero), inputs[2].shape());
+    return reapplied(inputs[1], select(inputs[0], integers, zeros));
   }
   if (as_view(node) == nullptr && node.as<Concat>() == nullptr) return {};
   const std::optional<Integers> integers = integers_behind(node.op->apply(inputs)[0]);
@@ -86,6 +87,7 @@ std::optional<Value> in_integers(Value x, const Request& request, int depth = 0)
   }
   if (const auto result = product_in_integers(x, request)) return result;
   if (const auto result = reduction_in_integers(x, request)) return result;
+  if (const auto result = interpolation_in_integers(x, request)) return result;
   return elementwise_in_integers(x, request);
 }
 
@@ -108,8 +110,7 @@ void use_integer_kernels(Graph& graph) {
           });
   rewrite(graph,
           [](const Node& node, const Values& inputs, const UseCounts&) -> std::optional<Value> {
-            if (node.as<ops::Product>() == nullptr && node.as<ops::FusedProduct>() == nullptr)
-              return {};
+            if (!ops::is_product(node)) return {};
             return integer::product_of_bytes(node.op->apply(inputs)[0]);
           });
 }

@@ -87,6 +87,9 @@ InitialState keep_state_in_integers(Graph& graph, const std::map<std::string, st
   };
   InitialState initial;
   for (const auto& [input, output] : state) {
+    // Its other inputs would still be float.
+    if (std::ranges::count(state, output, [](const auto& pair) { return pair.second; }) > 1)
+      continue;
     const std::optional<Tensor> zeros = integer::keep_in_integers(
         graph, position(graph.inputs, input), position(graph.outputs, output));
     if (zeros) initial.emplace(input, *zeros);

@@ -46,8 +46,7 @@ struct QuantisedProduct {
 };
 
 std::optional<QuantisedProduct> quantised_product(Value x) {
-  const auto* fused = x.made_by<FusedProduct>();
-  if (fused == nullptr && x.made_by<Product>() == nullptr) return {};
+  if (!is_product(x.node())) return {};
   const int depth_rank = x.input().rank() - x.rank();
   const std::optional<Integers> input = integers_behind(x.input(0));
   const auto weights = input && input->form.type == DataType::int8
@@ -55,8 +54,7 @@ std::optional<QuantisedProduct> quantised_product(Value x) {
                            : std::nullopt;
   if (!weights) return {};
   x.graph().origin = x.node().origin;
-  return QuantisedProduct{*input, *weights, depth_rank,
-                          fused != nullptr ? fused->epilogue(x.node().inputs) : Epilogue()};
+  return QuantisedProduct{*input, *weights, depth_rank, epilogue_of(x.node(), x.node().inputs)};
 }
 
 Value zero(Graph& graph) { return filled(graph, DataType::int32, {}, 0); }
@@ -65,28 +63,37 @@ Value zero(Graph& graph) { return filled(graph, DataType::int32, {}, 0); }
 struct Centred {
   Value bytes;
   Value zero_point;
+  /// Whether a byte can hold the zero point, and so stand for padding.
+  bool can_pad;
 };
+
+bool fits_in(Value number, DataType type) {
+  while (is_view(number)) number = number.input();
+  if (number.is_constant()) return uniform_number(cast(number, type)) == uniform_number(number);
+  return number.made_by<Cast>() != nullptr && number.input().type() == type;
+}
 
 std::optional<Centred> centred_bytes(Value x, int depth = 0) {
   const bool subtracts = is_map(x, Function::subtract) && x.input(1).size() == 1;
   if (const Value widened = subtracts ? x.input() : x; widened.made_by<Cast>() != nullptr) {
     const Value bytes = widened.input();
     const Value zero_point = subtracts ? reshape(x.input(1), {}) : zero(x.graph());
-    if (bytes.type() == DataType::int8) return Centred{bytes, zero_point};
+    const bool can_pad = fits_in(zero_point, bytes.type());
+    if (bytes.type() == DataType::int8) return Centred{bytes, zero_point, can_pad};
     if (bytes.type() != DataType::uint8) return {};
-    return Centred{converted({bytes, {DataType::uint8, 1, 128}}, {}), zero_point - 128.0};
+    return Centred{converted({bytes, {DataType::uint8, 1, 128}}, {}), zero_point - 128.0, can_pad};
   }
   if (!can_look_through(x, depth)) return {};
   Values parts = x.node().inputs;
   const auto is_data = [](Value part) { return uniform_number(part) != 0.0; };
   if (std::ranges::count_if(parts, is_data) != 1) return {};
   std::optional<Centred> centred = centred_bytes(*std::ranges::find_if(parts, is_data), depth + 1);
-  if (!centred) return {};
+  if (!centred || (parts.size() > 1 && !centred->can_pad)) return {};
   for (Value& part : parts) {
     part = is_data(part) ? centred->bytes
                          : broadcast(cast(centred->zero_point, DataType::int8), part.shape());
   }
-  return Centred{reapplied(x, parts), centred->zero_point};
+  return Centred{reapplied(x, parts), centred->zero_point, centred->can_pad};
 }
 
 /// MatMulInteger and ConvInteger.
@@ -114,10 +121,13 @@ int spare_bits(int64_t terms) {
 /// The rounded mean of the integers themselves, halves away from zero, as TFLite pools them.
 std::optional<Value> exact_mean(Value bytes, int depth_rank, int64_t terms, Value counts,
                                 const Request& request) {
+  // A count may come from the reciprocal of a float32.
+  constexpr double rounding = 1e-6;
   std::vector<double> factors;
   for (const double count : evaluate_numbers(counts)) {
     const double whole = std::round(count);
-    if (whole < 1 || whole > static_cast<double>(terms) || std::abs(count - whole) > 1e-6 * whole)
+    if (whole < 1 || whole > static_cast<double>(terms) ||
+        std::abs(count - whole) > rounding * whole)
       return {};
     factors.push_back(1 / whole);
   }
@@ -187,10 +197,7 @@ std::optional<Value> reduction_in_integers(Value x, const Request& request) {
   }
 
   x.graph().origin = reduced.node().origin;
-  Shape shape = x.shape();
-  for (const int axis : op->axes) shape.push_back(input->values.dim(axis));
-  const Value bytes =
-      reshape(transpose(input->values, moved_last(axis_range(0, reduced.rank()), op->axes)), shape);
+  const Value bytes = op->reduced_last(input->values, x.shape());
   const auto depth_rank = static_cast<int>(op->axes.size());
   if (sums && input->form == request.form) {
     if (const auto mean = exact_mean(bytes, depth_rank, terms, counts, request)) return mean;

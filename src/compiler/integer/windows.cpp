@@ -1,4 +1,4 @@
-#include "compiler/integer/windows.h"
+#include "compiler/passes.h"
 
 #include <algorithm>
 #include <ranges>
@@ -128,7 +128,7 @@ Value regrouped(Value x, const std::vector<Axes>& groups) {
   Shape shape;
   for (const Axes& group : groups) {
     order = moved_last(order, group);
-    shape.push_back(element_count(permuted(x.shape(), group)));
+    shape.push_back(count_over(x.shape(), group));
   }
   return reshape(transpose(x, order), shape);
 }

@@ -11,7 +11,6 @@
 namespace runnel::exporting {
 
 using Names = std::vector<std::string>;
-using Attributes = decltype(SourceNode::attributes);
 
 class Exporter {
  public:

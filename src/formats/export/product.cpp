@@ -97,7 +97,7 @@ std::string write_matrix_product(Exporter& out, Value a, Value b, const Shape& r
   }
   const Axes depth = axis_range(rank, a.rank());
   const auto matrices = [&](Value x, const Axes& down, const Axes& across, const Axes& absent) {
-    const auto count = [&](const Axes& axes) { return element_count(permuted(x.shape(), axes)); };
+    const auto count = [&](const Axes& axes) { return count_over(x.shape(), axes); };
     Shape shape = {count(down), count(across)};
     if (!shared.empty()) shape.insert(shape.begin(), count(shared));
     return out.name_of(reshape(transpose(x, joined({shared, down, across, absent})), shape));

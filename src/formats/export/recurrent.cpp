@@ -44,8 +44,9 @@ Names write_layer(Exporter& out, const Recurrent& layer, Node& node) {
   if (layer.reversed) attributes["direction"] = std::string("reverse");
   if (equations.clip > 0) attributes["clip"] = equations.clip;
   if (equations.cell_bits >= 0)
-    attributes[std::string(cell_bits_attribute)] = int64_t{equations.cell_bits};
-  if (equations.cell_clip > 0) attributes[std::string(cell_clip_attribute)] = equations.cell_clip;
+    attributes[std::string(onnx::cell_bits_attribute)] = int64_t{equations.cell_bits};
+  if (equations.cell_clip > 0)
+    attributes[std::string(onnx::cell_clip_attribute)] = equations.cell_clip;
   if (equations.input_forget) attributes["input_forget"] = int64_t{1};
   if (cell == Cell::gru_linear_before_reset) attributes["linear_before_reset"] = int64_t{1};
 

@@ -1,4 +1,5 @@
 #include "formats/tflite/builtin_names.h"
+#include "graph/text.h"
 
 #include <fmt/core.h>
 
@@ -30,7 +31,7 @@ constexpr std::string_view listed_names =
     "CONV_3D_TRANSPOSE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE BROADCAST_ARGS "
     "RANDOM_STANDARD_NORMAL BUCKETIZE RANDOM_UNIFORM MULTINOMIAL GELU DYNAMIC_UPDATE_SLICE "
     "RELU_0_TO_1 UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM ATAN2 "
-    "UNSORTED_SEGMENT_MIN SIGN BITCAST BITWISE_XOR RIGHT_SHIFT ";
+    "UNSORTED_SEGMENT_MIN SIGN BITCAST BITWISE_XOR RIGHT_SHIFT";
 
 /// Nearly all the codes from the end of the list to here are StableHLO's.
 constexpr int64_t last_stablehlo_code = 209;
@@ -38,14 +39,7 @@ constexpr int64_t last_stablehlo_code = 209;
 }  // namespace
 
 std::string builtin_name(int64_t code) {
-  static const auto names = [] {
-    std::vector<std::string_view> words;
-    for (std::string_view rest = listed_names; !rest.empty();) {
-      words.push_back(rest.substr(0, rest.find(' ')));
-      rest.remove_prefix(words.back().size() + 1);
-    }
-    return words;
-  }();
+  static const auto names = split_text(listed_names, ' ');
   if (code >= 0 && code < std::ssize(names)) return std::string(names[code]);
   return fmt::format("{}_{}", code > 0 && code <= last_stablehlo_code ? "STABLEHLO" : "BUILTIN",
                      code);

@@ -10,7 +10,6 @@ namespace runnel::tflite {
 
 using Name = std::string;
 using Names = std::vector<Name>;
-using Attributes = decltype(SourceNode::attributes);
 
 /// What the graphs of one model share: one space of names, and the limits on their size.
 class Ledger {

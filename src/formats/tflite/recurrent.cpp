@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "formats/tflite/operators.h"
+#include "ops/onnx/own_domain.h"
 
 namespace runnel::tflite {
 namespace {
@@ -142,12 +143,12 @@ class Lstm {
     Attributes attributes = activation_attributes(call_, activation, {"Sigmoid"}, 2);
     attributes["hidden_size"] = units;
     if (const auto limit = call_.options.scalar<float>(cell_clip); limit > 0) {
-      attributes["runnel_cell_clip"] = limit;
+      attributes[std::string(onnx::cell_clip_attribute)] = limit;
     }
     if (is_int8()) {
       if (attributes.contains("activations")) unsupported("int8 inputs and no TANH");
-      attributes["runnel_cell_bits"] = cell_bits();
-      attributes["runnel_saturates"] = 1;
+      attributes[std::string(onnx::cell_bits_attribute)] = cell_bits();
+      attributes[std::string(onnx::saturates_attribute)] = 1;
     }
     const Name recurrence = matrix(first_recurrence, gain);
     Name offsets = bias();

@@ -162,27 +162,31 @@ Names one_hot(Call& call) {
                     {{"axis", call.options.integer(axis)}})};
 }
 
+/// x with `update` written over it, along the axes from `axis` on.
+Name spliced(GraphBuilder& graph, const Name& x, const Name& update, const Name& starts,
+             int64_t axis, int64_t rank) {
+  if (axis == rank) return update;
+  const auto item = [&](const Name& list) { return graph.slice(list, 0, axis, axis + 1); };
+  const Name zero = graph.integers({0}), length = item(graph.add("Shape", {update}));
+  const Name room = graph.add("Sub", {item(graph.add("Shape", {x})), length});
+  const Name start = graph.add("Max", {graph.add("Min", {item(starts), room}), zero});
+  const Name end = graph.add("Add", {start, length});
+  const auto part = [&](const Name& from, const Name& to) {
+    return graph.add("Slice", {x, from, to, graph.integers({axis})});
+  };
+  return graph.concat(
+      {part(zero, start), spliced(graph, part(start, end), update, starts, axis + 1, rank),
+       part(end, graph.integers({past_end}))},
+      axis);
+}
+
 /// How newer converters write one step into the output of a loop.
 Names update_slice(Call& call) {
   enum Input { data, update, start_list };
-  GraphBuilder& graph = call.graph;
-  const Shape& whole = call.input(data).checked_shape();
-  const Shape& part = call.input_of_rank(update, call.input(data).rank()).shape;
-  if (whole == part) return {call.stored(update)};
-  const int64_t axis = std::ranges::mismatch(whole, part).in1 - whole.begin();
-  if (with_size(whole, static_cast<int>(axis), part[axis]) != part) {
-    unsupported("an update that is shorter along several axes");
-  }
-  const Name x = call.stored(data), axes = graph.integers({axis});
-  const Name start =
-      graph.add("Clip", {graph.slice(call.integer_list(start_list), 0, axis, axis + 1),
-                         graph.number(0, DataType::int64),
-                         graph.constant(Tensor::scalar(whole[axis] - part[axis]))});
-  const Name end = graph.add("Add", {start, graph.integers({part[axis]})});
-  return {
-      graph.concat({graph.add("Slice", {x, graph.integers({0}), start, axes}), call.stored(update),
-                    graph.add("Slice", {x, end, graph.integers({past_end}), axes})},
-                   axis)};
+  const int64_t rank = std::ssize(call.input(data).checked_shape());
+  call.input_of_rank(update, call.input(data).rank());
+  return {spliced(call.graph, call.stored(data), call.stored(update), call.integer_list(start_list),
+                  0, rank)};
 }
 
 constexpr Operator operators[] = {

@@ -53,10 +53,11 @@ struct IntegerMapParams {
   RUNNEL_FIELDS(kind, types, zero_points, rescales, low, high, lanes, outer, linear)
 };
 
-/// Int8 rows of adjacent elements. powers[d] is e to the real value of -d, with 22 fraction bits.
+/// Int8 rows of adjacent elements. E to the real value of -(16 * a + b) is powers[0][a] times
+/// powers[1][b], two tables of 16 int32 with 31 fraction bits.
 struct IntegerSoftmaxParams {
   enum Operand { input, powers, output, operand_count };
-  static constexpr int power_bits = 22;
+  static constexpr int table_size = 16;
   static constexpr int step_bits = 16;
 
   /// The output's steps in a probability of 1, with `step_bits` fraction bits.

@@ -103,6 +103,10 @@ Values emit_all(std::shared_ptr<const Op> op, Values inputs, std::vector<TensorT
   return outputs;
 }
 
+Value integer_table(Graph& graph, Shape shape, const std::vector<int64_t>& integers) {
+  return graph.add_constant(Tensor::of(std::move(shape), integers));
+}
+
 Value copy_constant(Value constant, Graph& graph) {
   if (constant.made_by<Broadcast>() != nullptr) {
     return broadcast(copy_constant(constant.input(), graph), constant.shape());

@@ -11,6 +11,7 @@ namespace runnel::ops {
 Value scalar_like(Value like, double number);
 /// A constant that repeats one number, and takes no room.
 Value filled(Graph& graph, DataType type, const Shape& shape, double number);
+Value integer_table(Graph& graph, Shape shape, const std::vector<int64_t>& integers);
 
 /// The elements of a constant, computed by the ordinary kernels on first use.
 Tensor evaluate(Value constant);

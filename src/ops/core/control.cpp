@@ -12,14 +12,6 @@
 namespace runnel::ops {
 namespace {
 
-Value as_condition(Value condition) {
-  if (condition.type() != DataType::boolean || condition.size() != 1) {
-    fail("a condition must be one bool, not {} {}", name_of(condition.type()),
-         to_string(condition.shape()));
-  }
-  return reshape(condition, {});
-}
-
 void check_alike(const char* what, const Values& first, const Values& second) {
   if (first.size() != second.size())
     fail("{} differ in number: {} and {}", what, first.size(), second.size());
@@ -48,13 +40,6 @@ std::vector<View> views_of(Lowering& lowering, const Values& values) {
   return views;
 }
 
-/// Returns the step, whose destination is set later.
-size_t emit_jump(Lowering& lowering, const std::optional<View>& unless = {}) {
-  lowering.emit({.kind = unless ? Step::Kind::jump_if_false : Step::Kind::jump,
-                 .operands = unless ? std::vector<Operand>{*unless} : std::vector<Operand>{}});
-  return lowering.step_count() - 1;
-}
-
 /// Takes (iteration, condition) and gives (iteration + 1, whether to run that iteration).
 void build_counter(Graph& counter, int64_t trip_count, const Shape& condition_shape) {
   const Value next = counter.add_input("iteration", DataType::int64, {}) + 1.0;
@@ -66,6 +51,14 @@ void build_counter(Graph& counter, int64_t trip_count, const Shape& condition_sh
 }
 
 }  // namespace
+
+Value as_condition(Value condition) {
+  if (condition.type() != DataType::boolean || condition.size() != 1) {
+    fail("a condition must be one bool, not {} {}", name_of(condition.type()),
+         to_string(condition.shape()));
+  }
+  return reshape(condition, {});
+}
 
 Values branch(Value condition, std::shared_ptr<Graph> if_true, std::shared_ptr<Graph> if_false,
               const Values& arguments) {
@@ -116,9 +109,9 @@ void Branch::lower(Lowering& lowering, Node& node) const {
   const std::vector<View> arguments = views_of(lowering, part_of(node.inputs, 1));
   std::vector<View> results;
   for (const Value output : node.all_outputs()) results.push_back(lowering.allocate_dense(output));
-  const size_t to_false = emit_jump(lowering, lowering.view(node.inputs[0]));
+  const size_t to_false = lowering.emit_jump(lowering.view(node.inputs[0]));
   lowering.lower_body(*if_true, arguments, results);
-  const size_t to_end = emit_jump(lowering);
+  const size_t to_end = lowering.emit_jump();
   lowering.step(to_false).destination = lowering.step_count();
   lowering.lower_body(*if_false, arguments, results);
   lowering.step(to_end).destination = lowering.step_count();
@@ -162,7 +155,7 @@ void Loop::lower(Lowering& lowering, Node& node) const {
   for (const auto& [name, value] : body->outputs)
     results.push_back(lowering.temporary(value.type(), value.shape()));
 
-  const size_t top = emit_jump(lowering, continues);
+  const size_t top = lowering.emit_jump(continues);
   lowering.lower_body(*body, arguments, results);
   for (size_t i = 0; i < outputs.size(); ++i) {
     i < carried_count ? lowering.copy(results[i + 1], outputs[i])
@@ -171,7 +164,7 @@ void Loop::lower(Lowering& lowering, Node& node) const {
   Graph counter;
   build_counter(counter, trip_count, results[0].shape);
   lowering.lower_body(counter, {iteration, results[0]}, {iteration, continues});
-  lowering.step(emit_jump(lowering)).destination = top;
+  lowering.step(lowering.emit_jump()).destination = top;
   lowering.step(top).destination = lowering.step_count();
 }
 

@@ -8,6 +8,9 @@
 
 namespace runnel::ops {
 
+/// As a scalar. Throws unless it is one bool.
+Value as_condition(Value condition);
+
 /// Both bodies take `arguments`, and their outputs must agree in type and shape.
 Values branch(Value condition, std::shared_ptr<Graph> if_true, std::shared_ptr<Graph> if_false,
               const Values& arguments);

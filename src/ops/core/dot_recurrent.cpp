@@ -61,7 +61,7 @@ void emit_with_dots(Lowering& lowering, const RecurrentInputs& in,
   place_scaling(lowering, p, scaling, step);
 
   const int gates = gate_count(p.equations.cell);
-  const int first_phase = p.equations.cell == Cell::gru ? 2 : gates;
+  const int first_phase = first_phase_gates(p.equations.cell);
   const auto pack = [&](int operand, Value weights, int first, int count) {
     step.operands[operand] = pack_gates(lowering, weights, p.units, first, count, tile);
   };

@@ -64,7 +64,7 @@ std::optional<Value> shortcut(Function function, const Values& inputs) {
       if (*number == 1) return a;
       break;
     case Function::divide:
-      // Only a power of two has an exact reciprocal.
+      // Only a power of two has an exact reciprocal, which must be far from denormal.
       if (is_floating(a.type()) && std::frexp(*number, &exponent) == 0.5 &&
           std::abs(exponent) < 100) {
         return a * (1 / *number);

@@ -156,6 +156,7 @@ void lower_program(Lowering& lowering, Program program, Value result) {
     View& view = views[i + 1];
     view = input.is_constant() ? lowering.arranged(input, order) : lowering.view(input);
     // A transposing copy moves whole vectors, where a strided load moves one float at a time.
+    // Under a few vectors, that does not pay for its step.
     const bool transposes = lanes > 1 && !order.empty() && view.strides[order.back()] != 0 &&
                             std::ranges::count(view.strides, 1) > 0 && input.size() >= lanes * 4;
     if (transposes && !view.is_contiguous_along(order.back()))

@@ -39,8 +39,7 @@ Values Prime::apply(const Values& inputs) const {
 void Prime::lower(Lowering& lowering, Node& node) const {
   const View state = lowering.view(node.inputs[0]);
   const View fill = lowering.view(node.inputs[2]);
-  lowering.emit({.kind = Step::Kind::jump_if_false, .operands = {lowering.view(node.inputs[1])}});
-  const size_t jump = lowering.step_count() - 1;
+  const size_t jump = lowering.emit_jump(lowering.view(node.inputs[1]));
   lowering.copy(fill, state);
   lowering.step(jump).destination = lowering.step_count();
   lowering.bind(node.output(), state);

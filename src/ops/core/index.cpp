@@ -63,10 +63,6 @@ std::optional<Value> gather_as_view(Value x, const std::vector<int64_t>& positio
                    rows_are_windows ? axis + 1 : axis);
 }
 
-int64_t count_between(const Shape& shape, int first, int end) {
-  return element_count(std::span(shape).subspan(first, end - first));
-}
-
 }  // namespace
 
 Value gather(Value x, Value indices, int axis) {
@@ -102,7 +98,7 @@ void emit_scatter(Lowering& lowering, const View& table, const View& indices, co
       kernels::ScatterParams{kernel_type(table.type), kernel_type(indices.type),
                              reduction.has_value(), reduction.value_or(kernels::Reduction::sum),
                              table.shape[0], element_count(indices.shape),
-                             count_between(table.shape, 1, table.rank())},
+                             count_over(table.shape, axis_range(1, table.rank()))},
       {updates, indices, table}, table);
 }
 
@@ -112,10 +108,10 @@ void Gather::lower(Lowering& lowering, Node& node) const {
   const View table = lowering.dense(node.inputs[0]);
   const View indices = lowering.dense(node.inputs[1]);
   const View output = lowering.allocate_dense(node.output());
-  const auto row_bytes = count_between(table.shape, axis + 1, table.rank()) *
+  const auto row_bytes = count_over(table.shape, axis_range(axis + 1, table.rank())) *
                          static_cast<int64_t>(size_of(table.type));
   lowering.emit(
-      kernels::GatherParams{kernel_type(indices.type), count_between(table.shape, 0, axis),
+      kernels::GatherParams{kernel_type(indices.type), count_over(table.shape, axis_range(0, axis)),
                             table.shape[axis], element_count(indices.shape), row_bytes},
       {table, indices, output}, output);
 }

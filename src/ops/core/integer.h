@@ -40,7 +40,7 @@ Value integer_map(const kernels::IntegerMapParams& params, Value a, Value b = {}
 /// How many of an integer map's inputs it reads element by element; 0 for any other node.
 size_t integer_map_operands(const Node& node);
 
-/// `params` without its loops. `powers` is its table, of uint32.
+/// `params` without its loops. `powers` holds its tables.
 Value integer_softmax(const kernels::IntegerSoftmaxParams& params, Value x, int axis, Value powers);
 
 /// The types are those of kernels::IntegerRecurrentParams, and biases are int32. The multipliers

@@ -25,11 +25,8 @@ struct IntegerRecurrent final : Op {
   }
 
   Values apply(const Values& inputs) const override {
-    const RecurrentInputs in = RecurrentInputs::from(inputs);
-    std::vector<TensorType> types = {
-        {DataType::int8, with_size(in.input.shape(), 2, in.hidden.dim(1))}};
-    types.resize(in.cell ? 3 : 2, {DataType::int16, in.hidden.shape()});
-    return emit_all(std::make_shared<IntegerRecurrent>(*this), inputs, std::move(types));
+    return emit_all(std::make_shared<IntegerRecurrent>(*this), inputs,
+                    RecurrentInputs::from(inputs).result_types(DataType::int8, DataType::int16));
   }
 
   void lower(Lowering& lowering, Node& node) const override {

@@ -19,10 +19,6 @@ namespace {
 using kernels::IntegerProductParams;
 using kernels::ProductForm;
 
-int64_t count_over(const Shape& shape, const Axes& axes) {
-  return element_count(permuted(shape, axes));
-}
-
 /// The axes from `first` on that lie as one run of adjacent elements, outermost first.
 Axes adjacent_run(const View& view, int first) {
   Axes run;
@@ -119,7 +115,13 @@ struct IntegerSum final : Op {
       start = start - weight_sums(weights, a.rank() - rank) * lowering.geometry().byte_offset;
       weights = group_depth(lowering, a, weights, layout);
     } else {
-      layout.views[IntegerProductParams::a] = lowering.contiguous(a, axis);
+      // More summed axes than the kernel has loops are copied side by side, and become one.
+      const auto is_long = [](int64_t size) { return size > 1; };
+      const bool fits = std::count_if(a.shape().begin() + rank, a.shape().end(), is_long) <=
+                        std::ssize(params.depth);
+      layout.views[IntegerProductParams::a] =
+          fits ? lowering.contiguous(a, axis)
+               : lowering.arranged(a, moved_last(axis_range(0, a.rank()), {axis}));
       layout.shape.insert(layout.shape.end(), a.shape().begin() + rank, a.shape().end());
     }
     for (const int other : layout.views[IntegerProductParams::a].memory_order()) {
@@ -174,8 +176,7 @@ Value weight_sums(Value weights, int depth_rank) {
   // Floats are vectorised, and hold these sums exactly.
   const Value sums =
       reduce(Reduction::sum, cast(weights, DataType::float32), axis_range(rank, weights.rank()));
-  return cast(reshape(sums, {weights.shape().begin(), weights.shape().begin() + rank}),
-              DataType::int32);
+  return cast(first_axes(sums, rank), DataType::int32);
 }
 
 Value integer_sum(Value a, Value weights, int depth_rank, kernels::Reduction reduction, Value start,

@@ -44,12 +44,9 @@ struct NarrowRecurrent final : Op {
     return (may_round_rows ? "rounding_" : "narrow_") + layer.describe();
   }
   Values apply(const Values& inputs) const override {
-    const RecurrentInputs in = RecurrentInputs::from(inputs);
-    std::vector<TensorType> types = {
-        {DataType::float32, with_size(in.input.shape(), 2, in.hidden.dim(1))},
-        {DataType::float32, in.hidden.shape()}};
-    if (in.cell) types.push_back({DataType::float32, in.cell.shape()});
-    return emit_all(std::make_shared<NarrowRecurrent>(*this), inputs, std::move(types));
+    return emit_all(
+        std::make_shared<NarrowRecurrent>(*this), inputs,
+        RecurrentInputs::from(inputs).result_types(DataType::float32, DataType::float32));
   }
   void lower(Lowering& lowering, Node& node) const override {
     RecurrentParams params{layer.equations};
@@ -97,7 +94,7 @@ Narrowed narrowed(Value weights, int depth_rank, DataType type) {
   }
   const Value steps = weights / scales;
   return {cast(type == DataType::int8 ? map(Function::round, steps) : steps, type),
-          reshape(scales, {scales.shape().begin(), scales.shape().begin() + rank})};
+          first_axes(scales, rank)};
 }
 
 std::optional<Value> narrow_product(Value a, const Narrowed& narrow, int depth_rank) {

@@ -117,4 +117,13 @@ void FusedProduct::lower(Lowering& lowering, Node& node) const {
             node.output());
 }
 
+bool is_product(const Node& node) {
+  return node.as<Product>() != nullptr || node.as<FusedProduct>() != nullptr;
+}
+
+Epilogue epilogue_of(const Node& product, const Values& inputs) {
+  const auto* fused = product.as<FusedProduct>();
+  return fused != nullptr ? fused->epilogue(inputs) : Epilogue();
+}
+
 }  // namespace runnel::ops

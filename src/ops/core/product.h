@@ -48,4 +48,9 @@ struct FusedProduct final : Op {
   float low, high;
 };
 
+/// A Product or a FusedProduct.
+bool is_product(const Node& node);
+/// Of such a node, were it to have these inputs.
+Epilogue epilogue_of(const Node& product, const Values& inputs);
+
 }  // namespace runnel::ops

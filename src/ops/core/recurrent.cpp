@@ -56,6 +56,14 @@ RecurrentInputs RecurrentInputs::from(const Values& v) {
   return {v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9], v[10]};
 }
 
+std::vector<TensorType> RecurrentInputs::result_types(DataType of_sequence,
+                                                      DataType of_state) const {
+  std::vector<TensorType> types = {{of_sequence, with_size(input.shape(), 2, hidden.dim(1))},
+                                   {of_state, hidden.shape()}};
+  if (cell) types.push_back({of_state, cell.shape()});
+  return types;
+}
+
 Values RecurrentInputs::values() const {
   return {input,          input_weights, recurrent_weights, bias, hidden,   cell,
           candidate_bias, peepholes,     projection,        mask, attention};
@@ -88,11 +96,9 @@ RecurrentOutputs recurrent(const CellEquations& equations, bool reversed,
   if (in.mask) check_shape("mask", in.mask, {steps, batch}, DataType::boolean);
   if (in.attention) check_shape("attention", in.attention, {steps, batch});
 
-  std::vector<TensorType> types = {{DataType::float32, {steps, batch, hidden}},
-                                   {DataType::float32, {batch, hidden}}};
+  std::vector<TensorType> types = in.result_types(DataType::float32, DataType::float32);
   if (steps * batch == 0)
     return {filled(in.input.graph(), DataType::float32, types[0].shape, 0), in.hidden, in.cell};
-  if (is_lstm) types.push_back({DataType::float32, {batch, units}});
   const Values results =
       emit_all(std::make_shared<Recurrent>(equations, reversed), in.values(), std::move(types));
   return {results[0], results[1], is_lstm ? results[2] : Value()};

@@ -9,6 +9,9 @@ using kernels::Cell;
 using kernels::CellEquations;
 using kernels::gate_count;
 
+/// A plain GRU multiplies for its candidate only once its two other gates are known.
+constexpr int first_phase_gates(Cell cell) { return cell == Cell::gru ? 2 : gate_count(cell); }
+
 /// Sigmoid gates and tanh, with no clip or coupling, and ONNX's update gate.
 inline bool has_standard_gates(const CellEquations& equations) {
   using enum kernels::ActivationKind;
@@ -33,6 +36,8 @@ struct RecurrentInputs {
 
   static RecurrentInputs from(const Values& values);
   Values values() const;
+  /// In the order of RecurrentOutputs.
+  std::vector<TensorType> result_types(DataType of_sequence, DataType of_state) const;
 };
 
 struct RecurrentOutputs {

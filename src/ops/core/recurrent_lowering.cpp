@@ -46,7 +46,7 @@ int64_t pack_matrices(Lowering& lowering, const RecurrentInputs& in, RecurrentPa
   const bool has_two_phases = p.equations.cell == Cell::gru;
   const GateMatrices matrices = {
       GateMatrix{in.input_weights, p.units, 0, gates, p.block_steps * p.batch},
-      GateMatrix{in.recurrent_weights, p.units, 0, has_two_phases ? 2 : gates, p.batch},
+      GateMatrix{in.recurrent_weights, p.units, 0, first_phase_gates(p.equations.cell), p.batch},
       has_two_phases ? GateMatrix{in.recurrent_weights, p.units, 2, 1, p.batch}
                      : GateMatrix{in.projection, p.hidden_size, 0, 1, p.batch}};
   const int group = multiplies_bytes(in, p) ? lowering.geometry().byte_group : 1;
@@ -153,7 +153,7 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
 void place_scaling(Lowering& lowering, const RecurrentParams& p, const Scaling& scaling,
                    Step& step) {
   const int gates = gate_count(p.equations.cell);
-  const int first_phase = p.equations.cell == Cell::gru ? 2 : gates;
+  const int first_phase = first_phase_gates(p.equations.cell);
   if (scaling.of_input) {
     step.operands[RecurrentParams::input_scaling] =
         pack_gates(lowering, scaling.of_input, p.units, 0, gates);

@@ -25,8 +25,7 @@ Value identity_of(Reduction reduction, Value like) {
   const DataType type = like.type();
   if (is_floating(type))
     return scalar_like(like, (least ? -1 : 1) * std::numeric_limits<double>::infinity());
-  const bool is_signed = type == DataType::int8 || type == DataType::int16 ||
-                         type == DataType::int32 || type == DataType::int64;
+  const bool is_signed = is_signed_integer(type);
   const uint64_t top_bit = is_signed ? uint64_t{1} << (8 * size_of(type) - 1) : 0;
   return like.graph().add_constant(Tensor::scalar(least ? top_bit : top_bit - 1).cast(type));
 }
@@ -103,11 +102,12 @@ void Reduce::lower(Lowering& lowering, Node& node) const {
     return lower_sum(lowering, {with_rank(partial, node.output().rank() + 1), {}, reduction},
                      node.output());
   }
-  Shape shape = node.output().shape();
-  for (const int axis : axes) shape.push_back(x.dim(axis));
-  const Value summed_last = reshape(transpose(x, moved_last(axis_range(0, x.rank()), axes)), shape);
-  lower_sum(lowering, {summed_last, {}, reduction}, node.output());
-  if (lowering.step_count() > 0) lowering.step(lowering.step_count() - 1).reduced = x.size();
+  lower_sum(lowering, {reduced_last(x, node.output().shape()), {}, reduction}, node.output());
+  lowering.step(lowering.step_count() - 1).reduced = x.size();
+}
+Value Reduce::reduced_last(Value x, Shape result) const {
+  for (const int axis : axes) result.push_back(x.dim(axis));
+  return reshape(transpose(x, moved_last(axis_range(0, x.rank()), axes)), result);
 }
 
 std::string CumulativeSum::describe() const { return fmt::format("cumulative_sum axis={}", axis); }

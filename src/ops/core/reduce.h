@@ -26,6 +26,8 @@ struct Reduce final : Op {
   std::string describe() const override;
   Values apply(const Values& inputs) const override;
   void lower(Lowering& lowering, Node& node) const override;
+  /// An input as [result..., reduced axes...].
+  Value reduced_last(Value x, Shape result) const;
 
   Reduction reduction;
   /// Sorted, and each longer than 1.

@@ -113,10 +113,6 @@ SparseTensor moved(const SparseTensor& from, const Shape& shape, Move move) {
   return placed(shape, std::move(placements), from.values);
 }
 
-int64_t elements_within(const Shape& shape, int axis) {
-  return element_count(std::span(shape).subspan(axis + 1));
-}
-
 /// Computes constants without their zeros, where it knows how.
 class SparseEvaluator {
  public:
@@ -160,7 +156,7 @@ class SparseEvaluator {
   }
 
   SparseTensor sliced(Value x, const Slice& cut, int depth) {
-    const int64_t inner = elements_within(x.shape(), cut.axis);
+    const int64_t inner = count_over(x.shape(), axis_range(cut.axis + 1, x.rank()));
     const int64_t length = x.input().dim(cut.axis);
     return moved(*of(x.input(), depth), x.shape(), [&](int64_t position) -> int64_t {
       const int64_t line = position / inner;
@@ -172,7 +168,7 @@ class SparseEvaluator {
   }
 
   SparseTensor joined(Value x, const Concat& concat, int depth) {
-    const int64_t inner = elements_within(x.shape(), concat.axis);
+    const int64_t inner = count_over(x.shape(), axis_range(concat.axis + 1, x.rank()));
     std::vector<Placement> placements;
     std::vector<std::byte> bytes;
     for (size_t i = 0; i < concat.starts.size(); ++i) {
@@ -238,12 +234,6 @@ Value constant_of(Graph& graph, const Weights& weights) {
 Value deferred_constant(Graph& graph, const std::string& recipe, const TensorType& type,
                         std::function<Tensor()> compute) {
   return add_deferred(graph, recipe, type, std::move(compute), nullptr);
-}
-
-std::string recipe_of(Value constant) {
-  const Digest& digest = *constant.node().recipe;
-  return fmt::format("{}#{:x}.{:x}.{}", to_string(constant.shape()), digest.high, digest.low,
-                     constant.index());
 }
 
 bool is_given_sparse(Value constant) {

@@ -17,8 +17,6 @@ Value constant_of(Graph& graph, const Weights& weights);
 /// differ wherever the elements do.
 Value deferred_constant(Graph& graph, const std::string& recipe, const TensorType& type,
                         std::function<Tensor()> compute);
-/// Names a constant in such a recipe.
-std::string recipe_of(Value constant);
 
 /// Whether most of a constant comes from weights that were given sparse.
 bool is_given_sparse(Value constant);

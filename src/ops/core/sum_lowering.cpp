@@ -68,9 +68,7 @@ class SumLowering {
  private:
   Axes result_axes() const { return axis_range(0, result_.rank()); }
   Axes depth_axes() const { return axis_range(result_.rank(), sum_.a.rank()); }
-  int64_t macs() const {
-    return sum_.b ? result_.size() * element_count(permuted(shape_, depth_axes())) : 0;
-  }
+  int64_t macs() const { return sum_.b ? result_.size() * count_over(shape_, depth_axes()) : 0; }
   bool has_narrow_weights() const { return sum_.b && sum_.b.type() != sum_.a.type(); }
   static bool has(Value value, int axis) { return value && value.dim(axis) > 1; }
 
@@ -156,7 +154,7 @@ class SumLowering {
     Axes axes = {axis};
     if (vectors.rank() == 0 || has(other, axis)) return axes;
     for (bool grown = true; grown;) {
-      const int64_t reach = element_count(permuted(shape_, axes));
+      const int64_t reach = count_over(shape_, axes);
       const auto outputs = vectors.strides.begin() + result_.rank();
       const auto next = static_cast<int>(std::find(vectors.strides.begin(), outputs, reach) -
                                          vectors.strides.begin());
@@ -182,8 +180,7 @@ class SumLowering {
       if (!run.empty() && guide.strides[run.back()] != guide.strides[axis] * shape_[axis])
         run.clear();
       run.push_back(axis);
-      if (element_count(permuted(shape_, run)) >= element_count(permuted(shape_, longest)))
-        longest = run;
+      if (count_over(shape_, run) >= element_count(permuted(shape_, longest))) longest = run;
     }
     return moved_last(order, longest);
   }

@@ -28,7 +28,7 @@ Loop take_rows(std::vector<Loop>& loops, bool must_share_b) {
 
 }  // namespace
 
-int64_t SumLayout::columns() const { return element_count(permuted(shape, lane_axes)); }
+int64_t SumLayout::columns() const { return count_over(shape, lane_axes); }
 
 int panel_vectors(const SumLayout& layout, const kernels::Geometry& geometry) {
   if (layout.form != ProductForm::outer) return 1;

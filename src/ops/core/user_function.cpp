@@ -60,7 +60,12 @@ Values CallFunction::apply(const Values& inputs) const {
     types.push_back({output.type, output.shape});
     op->results += fmt::format(" {}{}", name_of(output.type), to_string(output.shape));
   }
-  return emit_all(std::move(op), inputs, std::move(types));
+  Values values = emit_all(std::move(op), inputs, std::move(types));
+  // Large constants are otherwise computed under the weights' lock, where no user code may wait.
+  for (Value& value : values) {
+    if (value.is_constant()) value = value.graph().add_constant(evaluate(value));
+  }
+  return values;
 }
 
 void CallFunction::lower(Lowering& lowering, Node& node) const {

@@ -177,6 +177,10 @@ Value squeeze(Value x, int axis) {
   return reshape(x, std::move(shape));
 }
 
+Value first_axes(Value x, int rank) {
+  return reshape(x, {x.shape().begin(), x.shape().begin() + rank});
+}
+
 Value with_rank(Value x, int rank) {
   if (rank <= x.rank()) return x;
   Shape shape = x.shape();

@@ -32,6 +32,8 @@ Value unsqueeze(Value x, int axis);
 Value squeeze(Value x, int axis);
 /// Adds leading axes of length 1.
 Value with_rank(Value x, int rank);
+/// Drops the axes after these, each of which has length 1.
+Value first_axes(Value x, int rank);
 Value move_axis(Value x, int from, int to);
 Value reverse(Value x, int axis);
 /// Element `index` of an axis, without that axis.

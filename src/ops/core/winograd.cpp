@@ -105,12 +105,14 @@ class WinogradConvolution {
   /// large image stay in cache. Each band reads the weights again, and the rows that it overlaps.
   int64_t band_tiles(Value weights) const {
     constexpr int64_t cached_floats = 128 << 10, most_bands = 256;
+    // Neighbouring bands both transform the rows that they share, which must be a small part.
+    constexpr int64_t tiles_per_shared_row = 8;
     int64_t floats = original_.x.dim(0) * (original_.x.dim(1) + original_.weights.dim(0));
     for (size_t i = 0; i < axes_.size(); ++i)
       floats *= (i == 0 ? 1 : axes_[i].tiles) * tiles_[i].points() * axes_[i].phases;
-    const int64_t most =
-        std::max({divide_up(std::max(cached_floats, 2 * weights.size()), floats),
-                  8 * (axes_[0].window.extent() - 1), divide_up(axes_[0].tiles, most_bands)});
+    const int64_t most = std::max({divide_up(std::max(cached_floats, 2 * weights.size()), floats),
+                                   tiles_per_shared_row * (axes_[0].window.extent() - 1),
+                                   divide_up(axes_[0].tiles, most_bands)});
     return balanced(axes_[0].tiles, static_cast<int>(std::min(most, axes_[0].tiles)));
   }
 

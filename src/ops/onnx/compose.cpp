@@ -17,10 +17,6 @@ int64_t table_size(const Shape& shape) {
   return size;
 }
 
-Value integer_table(Graph& graph, Shape shape, const std::vector<int64_t>& integers) {
-  return graph.add_constant(Tensor::of(std::move(shape), integers));
-}
-
 Value number_table(Graph& graph, DataType type, Shape shape, const std::vector<double>& numbers) {
   return graph.add_constant(Tensor::of(std::move(shape), numbers).cast(type));
 }
@@ -126,28 +122,13 @@ Value log_one_plus(Value x) {
 }
 
 Value saturate(Value whole, DataType type) {
-  const bool is_signed = type == DataType::int8 || type == DataType::int16 ||
-                         type == DataType::int32 || type == DataType::int64;
+  const bool is_signed = is_signed_integer(type);
   const double end = std::ldexp(1, static_cast<int>(8 * size_of(type)) - is_signed);
   // Where `end - 1` is not a number of the float type, it would round up and overflow.
   const double below_end = whole.type() == DataType::float32
                                ? std::nextafter(static_cast<float>(end), 0.0f)
                                : std::nextafter(end, 0.0);
   return cast(clamp(whole, is_signed ? -end : 0, std::floor(below_end)), type);
-}
-
-std::vector<std::string_view> split_text(std::string_view text, char separator) {
-  std::vector<std::string_view> pieces;
-  for (size_t end; (end = text.find(separator)) != text.npos; text.remove_prefix(end + 1)) {
-    pieces.push_back(text.substr(0, end));
-  }
-  pieces.push_back(text);
-  return pieces;
-}
-
-bool equal_ignoring_case(std::string_view first, std::string_view second) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return std::ranges::equal(first, second, {}, lower, lower);
 }
 
 }  // namespace runnel::onnx

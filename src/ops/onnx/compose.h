@@ -21,7 +21,6 @@ using namespace ops;
 
 /// The elements of a table with this shape. Throws past `limits::table_size`.
 int64_t table_size(const Shape& shape);
-Value integer_table(Graph& graph, Shape shape, const std::vector<int64_t>& integers);
 Value number_table(Graph& graph, DataType type, Shape shape, const std::vector<double>& numbers);
 /// 0, 1, ... as int64, along one axis of a tensor whose other axes have length 1.
 Value positions(Graph& graph, int64_t count, int axis = 0, int rank = 1);
@@ -51,8 +50,5 @@ Value checked_lengths(Value lengths, int64_t steps);
 Value log_one_plus(Value x);
 /// Clamps floats that hold whole numbers to an integer type's range, and casts them to it.
 Value saturate(Value whole, DataType type);
-
-std::vector<std::string_view> split_text(std::string_view text, char separator);
-bool equal_ignoring_case(std::string_view first, std::string_view second);
 
 }  // namespace runnel::onnx

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <string>
 
+#include "graph/text.h"
 #include "ops/onnx/compose.h"
 #include "ops/onnx/matrix.h"
 

@@ -8,7 +8,7 @@ namespace {
 
 /// An input of the restated operator, and the input of the node that errors should name for it.
 struct Argument {
-  Value value;
+  Operand value;
   size_t source;
 };
 
@@ -18,14 +18,16 @@ Operands restated(const Call& call, std::string op, const std::vector<Argument>&
   SourceNode node{.op = std::move(op), .opset = opset, .attributes = call.node().attributes};
   Operands inputs;
   for (const auto& [value, source] : arguments) {
-    node.inputs.push_back(value ? call.input_name(source) : "");
+    node.inputs.push_back(value.tensor ? call.input_name(source) : "");
     inputs.emplace_back(value);
   }
   const NeededNode needed{&node, {}};
   return expand(*find_operator(node), Call(needed, inputs, call.graph()));
 }
 
-Argument given(const Call& call, size_t index) { return {call.optional_input(index), index}; }
+Argument given(const Call& call, size_t index) {
+  return {call.has_input(index) ? call.operand(index) : Operand(), index};
+}
 
 /// The output's scale and zero point are the inputs from `scale_index`.
 Operands like_first_input(const Call& call, Value real, size_t scale_index) {

@@ -5,6 +5,7 @@
 
 #include "graph/fail.h"
 #include "graph/onnx_types.h"
+#include "graph/text.h"
 #include "ops/onnx/compose.h"
 #include "ops/onnx/user_function.h"
 

@@ -38,10 +38,33 @@ class Pool {
   Value reduce_taps(Reduction reduction, Value windows) const {
     return reduce(reduction, windows, axis_range(rank_, windows.rank()));
   }
-  Value without_taps(Value reduced) const {
-    return reshape(reduced, Shape(reduced.shape().begin(), reduced.shape().begin() + rank_));
-  }
+  Value without_taps(Value reduced) const { return first_axes(reduced, rank_); }
   Value sum(Value windows) const { return without_taps(reduce_taps(Reduction::sum, windows)); }
+
+  /// How many of each window's taps lie on x, or also on its padding. They broadcast to the result.
+  Value tap_counts(Value x, bool with_padding) const {
+    Value counts = scalar_like(x, 1);
+    for (size_t i = 0; i < padding_.size(); ++i) {
+      const auto& [axis, window, before, after] = padding_[i];
+      const int64_t length = before + x.dim(axis) + after;
+      const int64_t first = with_padding ? 0 : before;
+      const int64_t end = with_padding ? length : std::min(length, length - after);
+      const int64_t last_start =
+          length + (overhang_.empty() ? 0 : overhang_[i].after) - window.extent();
+      std::vector<double> each(table_size({std::max<int64_t>(last_start, 0) / window.hop + 1}));
+      for (int64_t j = 0; j < std::ssize(each); ++j) {
+        const auto taps_before = [&, taps = window](int64_t position) {
+          const int64_t distance = std::max<int64_t>(position - j * taps.hop, 0);
+          return std::min(divide_up(distance, taps.dilation), taps.size);
+        };
+        each[j] = static_cast<double>(taps_before(end) - taps_before(first));
+      }
+      if (std::ranges::count(each, each[0]) == std::ssize(each)) each.resize(1);
+      counts = counts * align_to_axis(number_table(x.graph(), x.type(), {std::ssize(each)}, each),
+                                      axis, rank_);
+    }
+    return counts;
+  }
 
  private:
   int rank_;
@@ -52,11 +75,7 @@ class Pool {
 Operands average_pool(const Call& call) {
   const Pool pool(call);
   const Value x = call.floating_input(0);
-  Shape plane = x.shape();
-  plane[0] = plane[1] = 1;
-  const Value counted =
-      pool.windows(filled(call.graph(), x.type(), plane, 1), call.flag("count_include_pad"), 0);
-  return {pool.sum(pool.windows(x, 0)) / pool.sum(counted)};
+  return {pool.sum(pool.windows(x, 0)) / pool.tap_counts(x, call.flag("count_include_pad"))};
 }
 
 double lowest(DataType type) {

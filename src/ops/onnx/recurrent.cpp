@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "graph/text.h"
 #include "ops/onnx/cell_activations.h"
 #include "ops/onnx/compose.h"
 #include "ops/onnx/own_domain.h"
@@ -153,13 +154,13 @@ class Layer {
   CellEquations equations(int direction) const {
     CellEquations result{.cell = cell_, .input_forget = call_.flag("input_forget")};
     result.clip = call_.real("clip", 0);
-    result.cell_clip = call_.real("runnel_cell_clip", 0);
+    result.cell_clip = call_.real(cell_clip_attribute, 0);
     result.update_takes_candidate = call_.text("update_gate", "state") == "candidate";
-    result.saturates = call_.flag("runnel_saturates");
+    result.saturates = call_.flag(saturates_attribute);
     // Set by the readers, from a quantised file's metadata or a TFLite cell's scale.
-    const int64_t cell_bits = call_.integer("runnel_cell_bits", -1);
-    if (cell_bits < -1 || cell_bits > 15)
-      fail("its cell state has {} fraction bits, not 0 to 15", cell_bits);
+    const int64_t cell_bits = call_.integer(cell_bits_attribute, -1);
+    if (cell_bits < -1 || cell_bits > max_cell_bits)
+      fail("its cell state has {} fraction bits, not 0 to {}", cell_bits, max_cell_bits);
     result.cell_bits = static_cast<int>(cell_bits);
     if (call_.has("clip") && !(result.clip > 0))
       fail("clip is {}, but must be positive", result.clip);

@@ -50,10 +50,14 @@ bool is_sparse_candidate(Value weights) {
   return weights.size() >= least_weights && may_be_sparse(weights);
 }
 
-bool is_mostly_zero(Value weights) {
+bool MostlyZero::operator()(Value weights) {
   constexpr int64_t weights_per_nonzero = 6;
-  return is_sparse_candidate(weights) &&
-         std::ssize(nonzeros_of(weights)->positions) * weights_per_nonzero <= weights.size();
+  const auto [known, is_new] = answers_.try_emplace(weights.id());
+  if (is_new && is_sparse_candidate(weights)) {
+    known->second =
+        std::ssize(nonzeros_of(weights)->positions) * weights_per_nonzero <= weights.size();
+  }
+  return known->second;
 }
 
 SparseChoice::SparseChoice(SparseJob job, const kernels::Geometry& geometry, WeightCache* cache)

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 
 #include "graph/graph.h"
 #include "ops/sparse/packing.h"
@@ -41,7 +42,14 @@ struct SparseCensus {
 bool is_sparse_candidate(Value weights);
 
 /// Whether so few weights are not zero that a sparse kernel beats a dense one with narrow weights.
-bool is_mostly_zero(Value weights);
+class MostlyZero {
+ public:
+  bool operator()(Value weights);
+
+ private:
+  /// By value, since an unrolled loop asks about the same weights at every step.
+  std::unordered_map<int, bool> answers_;
+};
 
 class SparseChoice {
  public:

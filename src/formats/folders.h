@@ -3,8 +3,9 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <string_view>
 
-namespace runnel::bundle {
+namespace runnel {
 
 /// Contents by relative path.
 using Files = std::map<std::string, std::string>;
@@ -27,7 +28,24 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
+/// A file that takes the place of `target` only once it is whole. It keeps the old one's
+/// permissions, and goes where a link leads. A pipe or device is sent its bytes instead.
+class Replacement {
+ public:
+  explicit Replacement(const std::filesystem::path& target);
+
+  /// Where to write it.
+  std::filesystem::path path() const { return staging_.path() / "partial"; }
+  void write(std::string_view contents) const;
+  void commit() const;
+
+ private:
+  std::filesystem::file_status old_;
+  std::filesystem::path target_;
+  TemporaryFolder staging_;
+};
+
 /// Makes the folder if need be. No file in it changes until all the new ones are whole.
 void replace_files(const std::filesystem::path& folder, const Files& files);
 
-}  // namespace runnel::bundle
+}  // namespace runnel

@@ -1,11 +1,10 @@
-#include "bundle/folders.h"
 #include "compiler/configured_model.h"
 #include "compiler/watching.h"
 #include "formats/built_metadata.h"
 #include "formats/export/export.h"
+#include "formats/folders.h"
 #include "formats/onnx_writer.h"
 #include "graph/fail.h"
-#include "quantize/prepare.h"
 #include "runnel/model.h"
 #include "streaming/state_names.h"
 
@@ -15,16 +14,14 @@ std::vector<std::byte> Model::onnx() const {
   const SourceModel& source = configured().source();
   if (!source.variables.empty() && !is_built(source))
     unsupported("an ONNX file has no place for variable \"{}\"", source.variables[0].input);
-  quantiser::refuse_sequences_in_bodies(source.graph);
   return write_onnx(source);
 }
 
 void Model::save(const std::filesystem::path& path) const {
   if (!path.has_filename()) fail("cannot write {}: it names no file", path.string());
   const std::vector<std::byte> bytes = onnx();
-  bundle::replace_files(
-      path.has_parent_path() ? path.parent_path() : ".",
-      {{path.filename(), {reinterpret_cast<const char*>(bytes.data()), bytes.size()}}});
+  replace_files(path.has_parent_path() ? path.parent_path() : ".",
+                {{path.filename(), {reinterpret_cast<const char*>(bytes.data()), bytes.size()}}});
 }
 
 std::vector<std::byte> Model::step_onnx() const {

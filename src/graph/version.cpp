@@ -1,0 +1,3 @@
+#include "runnel/model.h"
+
+const char* runnel::version() noexcept { return RUNNEL_VERSION; }
