@@ -21,6 +21,8 @@ template <class Isa>
 RUNNEL_INLINE void copy_row(Byte* to, const Byte* from, Index bytes) {
   if (bytes == 4) {
     write(to, read<uint32_t>(from));
+  } else if (bytes == 1) {
+    *to = *from;
   } else if (are_words(to, from, bytes)) {
     copy_floats<Isa>(reinterpret_cast<float*>(to), reinterpret_cast<const float*>(from), bytes / 4);
   } else {
@@ -28,19 +30,34 @@ RUNNEL_INLINE void copy_row(Byte* to, const Byte* from, Index bytes) {
   }
 }
 
-template <class Isa, class Params>
-Outcome gather(const Params& p, Operands operands) {
+template <class Isa, class Number, class Params>
+RUNNEL_INLINE Outcome gather_rows(const Params& p, Operands operands, Index row_bytes) {
   const auto* table = static_cast<const Byte*>(operands[GatherParams::table]);
+  const auto* indices = static_cast<const Byte*>(operands[GatherParams::indices]);
   auto* to = static_cast<Byte*>(operands[GatherParams::output]);
-  for (Index outer = 0; outer < p.outer; ++outer, table += p.table_rows * p.row_bytes) {
-    for (Index i = 0; i < p.index_count; ++i, to += p.row_bytes) {
-      int64_t index = 0;
-      if (!read_index(p, operands[GatherParams::indices], i, index))
-        return Outcome::index_out_of_range;
-      copy_row<Isa>(to, table + static_cast<Index>(index) * p.row_bytes, p.row_bytes);
+  // Local copies, since any store of a byte might otherwise have changed them.
+  const Index count = p.index_count, rows = p.table_rows;
+  for (Index outer = p.outer; outer > 0; --outer, table += rows * row_bytes) {
+    for (Index i = 0; i < count; ++i, to += row_bytes) {
+      int64_t index = read_aligned<Number>(indices + i * sizeof(Number));
+      if (!wrap_index(index, rows)) return Outcome::index_out_of_range;
+      copy_row<Isa>(to, table + static_cast<Index>(index) * row_bytes, row_bytes);
     }
   }
   return Outcome::ok;
+}
+
+template <class Isa, class Number, class Params>
+RUNNEL_INLINE Outcome gather_by(const Params& p, Operands operands) {
+  // Single elements have a loop of their own.
+  return p.row_bytes == 4 ? gather_rows<Isa, Number>(p, operands, 4)
+                          : gather_rows<Isa, Number>(p, operands, p.row_bytes);
+}
+
+template <class Isa, class Params>
+Outcome gather(const Params& p, Operands operands) {
+  return p.index_type == Type::i32 ? gather_by<Isa, int32_t>(p, operands)
+                                   : gather_by<Isa, int64_t>(p, operands);
 }
 
 template <class Isa, class Params>

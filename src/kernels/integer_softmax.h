@@ -3,22 +3,13 @@
 #define RUNNEL_KERNELS_INTEGER_SOFTMAX_H
 
 #include "integer.h"
+#include "simd/scalar.h"
 
 namespace runnel::kernels {
 namespace {
 
-/// Joins term(i) for the vectors from `first` to `end`, into every lane.
-template <class Isa, class Term, class Join>
-RUNNEL_INLINE IntVector<Isa> join_terms(Index first, Index end, IntVector<Isa> identity, Term term,
-                                        Join join) {
-  IntVector<Isa> total = identity;
-  for (Index i = first; i < end; i += lanes<Isa>)
-    total = join(total, keep_first<Isa>(term(i), end - i, identity));
-  return join_lanes<Isa>(total, join);
-}
-
 template <class Isa, class Params>
-Outcome integer_softmax(const Params& p, Operands operands) {
+RUNNEL_INLINE void integer_softmax_rows(const Params& p, Operands operands) {
   using Int = IntVector<Isa>;
   using Layout = IntegerSoftmaxParams;
   // So many powers, of so many fraction bits, add up to less than 2^31.
@@ -54,6 +45,17 @@ Outcome integer_softmax(const Params& p, Operands operands) {
                            static_cast<int>(lesser<Index>(lanes<Isa>, length - i)));
     }
   });
+}
+
+template <class Isa, class Params>
+Outcome integer_softmax(const Params& p, Operands operands) {
+  // In a shorter row, joining the lanes costs more than they save.
+  constexpr Index least_for_vectors = 4;
+  if (lanes<Isa> == 1 || p.length < least_for_vectors) {
+    integer_softmax_rows<Scalar>(p, operands);
+  } else {
+    integer_softmax_rows<Isa>(p, operands);
+  }
   return Outcome::ok;
 }
 

@@ -12,19 +12,20 @@ template <class Isa>
 struct Row {
   Index length;
 
-  /// Combines term(i) over the row, into every lane.
-  template <Reduction Kind, class Term>
-  RUNNEL_INLINE Vector<Isa> reduce(Term term) const {
-    Vector<Isa> total = splat<Isa>(identity_of(Kind));
-    Index i = 0;
-    for (; i + lanes<Isa> <= length; i += lanes<Isa>) {
-      total = combine<Isa, Kind>(total, term(i, lanes<Isa>));
-    }
-    if (lanes<Isa> > 1 && i < length) {
-      const auto width = static_cast<int>(length - i);
-      total = keep_first<Isa>(combine<Isa, Kind>(total, term(i, width)), width, total);
-    }
-    return combine_lanes<Isa, Kind>(total);
+  /// Of term(i) over the row, in every lane.
+  template <class Term>
+  RUNNEL_INLINE Vector<Isa> sum(Term term) const {
+    return join_terms<Isa>(0, length, splat<Isa>(0), term,
+                           [](Vector<Isa> a, Vector<Isa> b) RUNNEL_INLINE_LAMBDA { return a + b; });
+  }
+
+  /// It may pass over a NaN, which then still spoils every sum that it is in.
+  RUNNEL_INLINE Vector<Isa> largest(const float* x) const {
+    const auto greater = [](Vector<Isa> a, Vector<Isa> b)
+                             RUNNEL_INLINE_LAMBDA { return Isa::max(a, b); };
+    return join_terms<Isa>(
+        0, length, splat<Isa>(-infinity),
+        [x](Index i) RUNNEL_INLINE_LAMBDA { return load<Isa>(x + i); }, greater);
   }
 
   template <class Transform>
@@ -40,28 +41,24 @@ struct Row {
 
 template <class Isa>
 RUNNEL_INLINE void softmax_row(Row<Isa> row, float* y, const float* x, bool logarithm) {
-  const Vector<Isa> peak = row.template reduce<Reduction::max>(
-      [&](Index i, int) RUNNEL_INLINE_LAMBDA { return load<Isa>(x + i); });
+  const Vector<Isa> peak = row.largest(x);
   if (logarithm) {
     // The total is 1 + excess, and rounding that would lose the logarithm of a near certainty.
-    const Vector<Isa> peaks =
-        row.template reduce<Reduction::sum>([&](Index i, int) RUNNEL_INLINE_LAMBDA {
-          return load<Isa>(x + i) == peak ? splat<Isa>(1) : splat<Isa>(0);
-        });
-    const Vector<Isa> others =
-        row.template reduce<Reduction::sum>([&](Index i, int) RUNNEL_INLINE_LAMBDA {
-          const Vector<Isa> shifted = load<Isa>(x + i) - peak;
-          return shifted == 0.0f ? shifted : exp<Isa>(shifted);
-        });
+    const Vector<Isa> peaks = row.sum([&](Index i) RUNNEL_INLINE_LAMBDA {
+      return load<Isa>(x + i) == peak ? splat<Isa>(1) : splat<Isa>(0);
+    });
+    const Vector<Isa> others = row.sum([&](Index i) RUNNEL_INLINE_LAMBDA {
+      const Vector<Isa> shifted = load<Isa>(x + i) - peak;
+      return shifted == 0.0f ? shifted : exp<Isa>(shifted);
+    });
     const Vector<Isa> offset = log1p<Isa>(others + (peaks - 1.0f));
     row.transform(y, x, [&](Vector<Isa> v) RUNNEL_INLINE_LAMBDA { return v - peak - offset; });
   } else {
-    const Vector<Isa> total =
-        row.template reduce<Reduction::sum>([&](Index i, int width) RUNNEL_INLINE_LAMBDA {
-          const Vector<Isa> power = exp<Isa>(load<Isa>(x + i) - peak);
-          Isa::store_first(y + i, power, width);
-          return power;
-        });
+    const Vector<Isa> total = row.sum([&](Index i) RUNNEL_INLINE_LAMBDA {
+      const Vector<Isa> power = exp<Isa>(load<Isa>(x + i) - peak);
+      Isa::store_first(y + i, power, static_cast<int>(lesser<Index>(lanes<Isa>, row.length - i)));
+      return power;
+    });
     const Vector<Isa> scale = 1.0f / total;
     row.transform(y, y, [&](Vector<Isa> v) RUNNEL_INLINE_LAMBDA { return v * scale; });
   }
@@ -74,15 +71,12 @@ RUNNEL_INLINE void standardise_row(Row<Isa> row, float* y, const float* x, bool 
   const auto count = static_cast<float>(row.length);
   Vector<Isa> mean = splat<Isa>(0);
   if (centre) {
-    mean = row.template reduce<Reduction::sum>([&](Index i, int) RUNNEL_INLINE_LAMBDA {
-      return load<Isa>(x + i);
-    }) / count;
+    mean = row.sum([&](Index i) RUNNEL_INLINE_LAMBDA { return load<Isa>(x + i); }) / count;
   }
-  const Vector<Isa> squares =
-      row.template reduce<Reduction::sum>([&](Index i, int) RUNNEL_INLINE_LAMBDA {
-        const Vector<Isa> deviation = load<Isa>(x + i) - mean;
-        return deviation * deviation;
-      });
+  const Vector<Isa> squares = row.sum([&](Index i) RUNNEL_INLINE_LAMBDA {
+    const Vector<Isa> deviation = load<Isa>(x + i) - mean;
+    return deviation * deviation;
+  });
   const Vector<Isa> scale = 1.0f / Isa::sqrt(squares / count + epsilon);
   row.transform(y, x, [&](Vector<Isa> v) RUNNEL_INLINE_LAMBDA { return (v - mean) * scale; });
 }

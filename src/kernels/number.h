@@ -133,8 +133,8 @@ RUNNEL_INLINE Wide combine_numbers(Reduction reduction, Wide a, Wide b) {
 
 /// Turns a negative index into one from the start. False if it is out of range.
 RUNNEL_INLINE bool wrap_index(int64_t& index, int64_t limit) {
-  if (index < 0 && limit > 0) index += limit;
-  return index >= 0 && index < limit;
+  if (__builtin_expect(index >= 0, 1)) return index < limit;
+  return limit > 0 && (index += limit) >= 0;
 }
 
 }  // namespace

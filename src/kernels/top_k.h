@@ -16,9 +16,7 @@ class Ranking {
   void run() const {
     for (Index i = 0; i < p_.count; ++i) write_aligned<int64_t>(slot(i), i);
     for (Index i = p_.count / 2 - 1; i >= 0; --i) sink(i, i, p_.count);
-    for (Index i = p_.count; i < p_.along.size; ++i) {
-      if (beats(i, held(0))) sink(i, 0, p_.count);
-    }
+    p_.largest ? admit_rest<true>() : admit_rest<false>();
     for (Index end = p_.count - 1; end >= 0; --end) {
       const Index worst = held(0);
       sink(held(end), 0, end);
@@ -34,8 +32,26 @@ class Ranking {
     return read_aligned<Stored>(at_.moved(p_.along, index)[TopKParams::input]);
   }
 
+  template <class Number>
+  static bool exceeds(Number a, Number b) {
+    return !(a <= b) && is_number(b);
+  }
+
+  /// Most elements only meet the worst that is held, and lose a tie.
+  template <bool Largest>
+  void admit_rest() const {
+    const Index size = p_.along.size, stride = p_.along.stride[TopKParams::input];
+    const Byte* const input = at_[TopKParams::input];
+    auto worst = widen(element(held(0)));
+    for (Index i = p_.count; i < size; ++i) {
+      const auto next = widen(read_aligned<Stored>(input + i * stride));
+      if (!(Largest ? exceeds(next, worst) : exceeds(worst, next))) continue;
+      sink(i, 0, p_.count);
+      worst = widen(element(held(0)));
+    }
+  }
+
   bool beats(Index first, Index second) const {
-    const auto exceeds = [](auto a, auto b) { return a > b || (!is_number(a) && is_number(b)); };
     const auto a = widen(element(first));
     const auto b = widen(element(second));
     return exceeds(a, b) ? p_.largest : exceeds(b, a) ? !p_.largest : first < second;

@@ -129,6 +129,16 @@ RUNNEL_INLINE Vector<Isa> combine_lanes(Vector<Isa> x) {
                                 RUNNEL_INLINE_LAMBDA { return combine<Isa, Kind>(a, b); });
 }
 
+/// Joins term(i) for the vectors from `first` to `end`, into every lane.
+template <class Isa, class Lanes, class Term, class Join>
+RUNNEL_INLINE Lanes join_terms(Index first, Index end, Lanes identity, Term term, Join join) {
+  Lanes total = identity;
+  Index i = first;
+  for (; i + lanes<Isa> <= end; i += lanes<Isa>) total = join(total, term(i));
+  if (lanes<Isa> > 1 && i < end) total = keep_first<Isa>(join(total, term(i)), end - i, total);
+  return join_lanes<Isa>(total, join);
+}
+
 /// Copies `count` adjacent floats, or any other 4-byte elements.
 template <class Isa>
 RUNNEL_INLINE void copy_floats(float* to, const float* from, Index count) {

@@ -90,9 +90,10 @@ RUNNEL_INLINE Wide wide_function(Wide a, Wide b, Wide c) {
 }
 
 /// Decodes the types and the function once for each block.
-template <class Wide, class Params>
+template <class Isa, class Wide, class Params>
 Outcome wide_map_row(const Params& p, Cursor<Byte, 4> at) {
-  constexpr Index block = 16;
+  // A microcontroller has little stack.
+  constexpr Index block = Isa::geometry.dot_bytes > 0 ? 16 : 64;
   Outcome outcome = Outcome::ok;
   Wide values[3][block] = {};
   for (Index first = 0; first < p.inner.size; first += block) {
@@ -191,7 +192,7 @@ Outcome wide_map(const Params& p, Operands operands) {
   for_each_point(p.outer, Cursor<Byte, 4>::of(operands), [&](const auto& at) RUNNEL_INLINE_LAMBDA {
     if (outcome != Outcome::ok) return;
     outcome = with_wide_type(p.arithmetic, [&](auto wide) RUNNEL_INLINE_LAMBDA {
-      return wide_map_row<decltype(wide)>(p, at);
+      return wide_map_row<Isa, decltype(wide)>(p, at);
     });
   });
   return outcome;

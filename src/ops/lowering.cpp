@@ -39,15 +39,19 @@ std::optional<View> undone(const Node& node, const View& output) {
 
 constexpr int word_bytes = 4;
 
-/// Whether a copy's innermost loop moves one aligned word, as in packing groups of bytes.
-bool moves_words(const LoopList<2>& loops, int element_bytes, Operand from, Operand to) {
+/// The bytes of a copy's innermost loop, if they are one or two aligned words and so can move as
+/// one element: groups of bytes being packed, or the pairs that upsampling makes.
+std::optional<int> wider_element(const LoopList<2>& loops, int element_bytes, Operand from,
+                                 Operand to) {
   const auto is_aligned = [](const auto& loop) {
     return (loop.stride[0] | loop.stride[1]) % word_bytes == 0;
   };
-  return !loops.empty() && loops[0].size * element_bytes == word_bytes &&
-         loops[0].stride[0] == element_bytes && loops[0].stride[1] == element_bytes &&
-         (from.offset | to.offset) % word_bytes == 0 &&
-         std::all_of(loops.begin() + 1, loops.end(), is_aligned);
+  if (loops.empty() || loops[0].stride[0] != element_bytes || loops[0].stride[1] != element_bytes ||
+      (from.offset | to.offset) % word_bytes != 0 ||
+      !std::all_of(loops.begin() + 1, loops.end(), is_aligned))
+    return {};
+  const int64_t bytes = loops[0].size * element_bytes;
+  return bytes == word_bytes || bytes == 2 * word_bytes ? std::optional<int>(bytes) : std::nullopt;
 }
 
 /// A value to rearrange, and the views that lead from it to the value that is needed.
@@ -261,8 +265,8 @@ void Lowering::copy(const View& from, const View& to) {
   auto loops = loops_over<2>(to.shape, to.memory_order(), {from, to}, StrideUnit::bytes);
   kernels::CopyParams params;
   params.element_bytes = static_cast<int>(size_of(to.type));
-  if (params.element_bytes < word_bytes && moves_words(loops, params.element_bytes, from, to)) {
-    params.element_bytes = word_bytes;
+  if (const auto bytes = wider_element(loops, params.element_bytes, from, to)) {
+    params.element_bytes = *bytes;
     loops.erase(loops.begin());
   }
   params.columns = take_loop(loops, loops.begin());
