@@ -2,6 +2,7 @@
 #ifndef RUNNEL_KERNELS_WIDE_MAP_H
 #define RUNNEL_KERNELS_WIDE_MAP_H
 
+#include "halves.h"
 #include "integer.h"
 #include "number.h"
 #include "params/map.h"
@@ -170,6 +171,28 @@ RUNNEL_INLINE void map_lanes(const Params& p, Cursor<Byte, 4> at) {
   }
 }
 
+/// Whether it casts adjacent elements between float32 and float16.
+template <class Params>
+RUNNEL_INLINE bool casts_halves(const Params& p) {
+  const auto is = [&](int i, Type type) RUNNEL_INLINE_LAMBDA {
+    return p.types[i] == type && p.inner.stride[i] == bytes_of(type);
+  };
+  return p.function == Function::identity &&
+         ((is(0, Type::f16) && is(1, Type::f32)) || (is(0, Type::f32) && is(1, Type::f16)));
+}
+
+template <class Isa>
+RUNNEL_INLINE void cast_halves(Type result, Byte* to, const Byte* from, Index count) {
+  for (Index i = 0; i < count; i += lanes<Isa>) {
+    const auto width = static_cast<int>(lesser<Index>(lanes<Isa>, count - i));
+    if (result == Type::f16) {
+      store_narrow<Isa>(Type::i16, to + 2 * i, to_halves<Isa>(load<Isa>(from + 4 * i)), width);
+    } else {
+      Isa::store_first(reinterpret_cast<float*>(to) + i, load_halves<Isa>(from + 2 * i), width);
+    }
+  }
+}
+
 template <class Isa, class Params>
 Outcome wide_map(const Params& p, Operands operands) {
   if (selects_byte_rows(p)) {
@@ -180,6 +203,13 @@ Outcome wide_map(const Params& p, Operands operands) {
                      const bool repeats = (holds ? p.inner.stride[2] : p.inner.stride[3]) == 0;
                      repeats ? __builtin_memset(at[0], *from, p.inner.size)
                              : __builtin_memcpy(at[0], from, p.inner.size);
+                   });
+    return Outcome::ok;
+  }
+  if (casts_halves(p)) {
+    for_each_point(p.outer, Cursor<Byte, 4>::of(operands),
+                   [&](const auto& at) RUNNEL_INLINE_LAMBDA {
+                     cast_halves<Isa>(p.types[0], at[0], at[1], p.inner.size);
                    });
     return Outcome::ok;
   }

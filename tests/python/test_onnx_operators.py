@@ -9,6 +9,7 @@ from onnx_graphs import (
     check,
     floats,
     ints,
+    load,
     model,
     node,
     normal,
@@ -165,6 +166,46 @@ def test_float64_keeps_its_precision(proto, feed):
 def test_integer_gemm_truncates_once():
     one = np.int32([[1]])
     assert_same(run(*single("Gemm", one, one, one, alpha=0.5, beta=0.5)), [one])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_casts_every_float16_and_every_tie():
+    halves = np.arange(1 << 16).astype(np.uint16).view(np.float16)
+    exact = halves.astype(np.float32)
+    ties = np.append((exact[:-1] + exact[1:]) / 2, floats(65520, -65520, 1e-40, 3e38))
+    near = np.concatenate([exact, ties, np.nextafter(ties, 0), np.nextafter(ties, 2 * ties)])
+    for x, to, expected in [(halves, 1, exact), (near[1:], 10, near[1:].astype(np.float16))]:
+        (actual,) = run(*single("Cast", x, to=to))
+        np.testing.assert_array_equal(actual, expected, strict=True)
+        numbers = ~np.isnan(x)
+        np.testing.assert_array_equal(np.signbit(actual[numbers]), np.signbit(x[numbers]))
+
+
+@pytest.mark.parametrize("op", ["Softmax", "LogSoftmax", "LayerNormalization"])
+@pytest.mark.parametrize("length", [2, 3, 7, 21, 40])
+def test_normalising_gives_the_same_bits_in_any_layout(op, length):
+    """Streams that step together rely on it."""
+    rows = normal(3, 19, length)
+    scale = [normal(length)] if op == "LayerNormalization" else []
+    proto, feed = single(op, rows, *scale)
+    check(proto, feed)
+    alone = load(single(op, rows[0, 0], *scale)[0])
+    expected = np.array([[alone.run({"x0": row})["y0"] for row in plane] for plane in rows])
+    np.testing.assert_array_equal(run(proto, feed)[0], expected)
+    columns = {"columns": rows.transpose(0, 2, 1)}
+    nodes = [node("Transpose", ["columns"], ["x0"], perm=[0, 2, 1]), *proto.graph.node]
+    transposed = model(nodes, columns, ["y0"], dict(zip(["x1"], scale, strict=False)))
+    np.testing.assert_array_equal(run(transposed, columns)[0], expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("op", ["Softmax", "LogSoftmax"])
+def test_nan_spoils_its_own_softmax_and_no_other(op, axis):
+    x = normal(37, 37)
+    x[range(0, 37, 3), range(0, 37, 3)] = np.nan
+    (y,) = run(*single(op, x, axis=axis))
+    spoilt = np.broadcast_to(np.isnan(x).any(axis, keepdims=True), x.shape)
+    np.testing.assert_array_equal(np.isnan(y), spoilt)
 
 
 def test_float16_is_rounded_only_where_the_model_says():
