@@ -18,7 +18,8 @@ namespace {
 template <InstructionSet Base, InstructionSet Extended, Kernel Which>
 constexpr KernelFunction entry_of() {
   using enum Kernel;
-  if constexpr (Which == top_k || Which == wide_reduce || Which == running_sum) {
+  if constexpr (Which == top_k || Which == wide_map || Which == wide_reduce ||
+                Which == running_sum) {
     return kernel_entry<InstructionSet::portable, Which>;
   } else if constexpr (Which == recurrent_digits && Extended == Base) {
     return nullptr;

@@ -31,7 +31,7 @@ foreach(set IN LISTS instruction_sets)
       continue()
     endif()
     # These use no vectors.
-    if(NOT set STREQUAL portable AND row MATCHES "top_k|wide_reduce")
+    if(NOT set STREQUAL portable AND row MATCHES "top_k|wide_map|wide_reduce")
       continue()
     endif()
     string(REGEX MATCH "([a-z_0-9]+), ([A-Za-z0-9]+), ([a-z_0-9]+)" unused ${row})

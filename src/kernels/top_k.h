@@ -14,6 +14,7 @@ class Ranking {
   Ranking(const Params& params, const Cursor<Byte, 3>& at) : p_(params), at_(at) {}
 
   void run() const {
+    if (p_.count == 1) return p_.largest ? find_best<true>() : find_best<false>();
     for (Index i = 0; i < p_.count; ++i) write_aligned<int64_t>(slot(i), i);
     for (Index i = p_.count / 2 - 1; i >= 0; --i) sink(i, i, p_.count);
     p_.largest ? admit_rest<true>() : admit_rest<false>();
@@ -35,6 +36,23 @@ class Ranking {
   template <class Number>
   static bool exceeds(Number a, Number b) {
     return !(a <= b) && is_number(b);
+  }
+
+  /// With no branch on the data, which in a short row would often be mispredicted.
+  template <bool Largest>
+  void find_best() const {
+    const Index size = p_.along.size, stride = p_.along.stride[TopKParams::input];
+    const Byte* const input = at_[TopKParams::input];
+    auto best = widen(element(0));
+    Index place = 0;
+    for (Index i = 1; i < size; ++i) {
+      const auto next = widen(read_aligned<Stored>(input + i * stride));
+      const bool wins = Largest ? exceeds(next, best) : exceeds(best, next);
+      place = wins ? i : place;
+      best = wins ? next : best;
+    }
+    write_aligned<int64_t>(slot(0), place);
+    write_aligned(at_[TopKParams::values], element(place));
   }
 
   /// Most elements only meet the worst that is held, and lose a tie.

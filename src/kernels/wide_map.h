@@ -2,12 +2,9 @@
 #ifndef RUNNEL_KERNELS_WIDE_MAP_H
 #define RUNNEL_KERNELS_WIDE_MAP_H
 
-#include "halves.h"
-#include "integer.h"
 #include "number.h"
 #include "params/map.h"
 #include "params/wide.h"
-#include "simd/scalar.h"
 
 namespace runnel::kernels {
 namespace {
@@ -122,102 +119,8 @@ Outcome wide_map_row(const Params& p, Cursor<Byte, 4> at) {
   return outcome;
 }
 
-/// Whether it is a mask over bytes: each row is a whole row of one operand, or one byte of it.
-template <class Params>
-RUNNEL_INLINE bool selects_byte_rows(const Params& p) {
-  const auto& stride = p.inner.stride;
-  return p.function == Function::select && bytes_of(p.types[0]) == 1 && stride[0] == 1 &&
-         stride[1] == 0 && (stride[2] == 0 || stride[2] == 1) && (stride[3] == 0 || stride[3] == 1);
-}
-
-/// Whether it is the plain arithmetic around integer products: of 32 bits or fewer, on adjacent or
-/// repeated elements.
-template <class Params>
-RUNNEL_INLINE bool fits_lanes(const Params& p) {
-  bool fits = p.function == Function::identity || p.function == Function::add ||
-              p.function == Function::subtract || p.function == Function::multiply;
-  for (int i = 0; i <= arity(p.function) && fits; ++i) {
-    const Type type = p.types[i];
-    fits = (type == Type::i32 || type == Type::i8 || type == Type::u8) &&
-           (p.inner.stride[i] == bytes_of(type) || (i > 0 && p.inner.stride[i] == 0));
-  }
-  return fits;
-}
-
-template <class Isa, class Params>
-RUNNEL_INLINE void map_lanes(const Params& p, Cursor<Byte, 4> at) {
-  using Int = IntVector<Isa>;
-  using Wrapping = typename UnsignedLanes<Isa>::Type;
-  // Local copies, since any store of a byte might otherwise have changed them.
-  const Loop<4> along = p.inner;
-  const Function function = p.function;
-  const Type types[3] = {p.types[0], p.types[1], p.types[2]};
-  const auto fetch = [&](int i) RUNNEL_INLINE_LAMBDA {
-    const bool is_word = types[i] == Type::i32;
-    if (along.stride[i] != 0)
-      return reinterpret<Wrapping>(is_word ? load_ints<Isa>(at[i])
-                                           : load_narrow<Isa>(types[i], at[i]));
-    return reinterpret<Wrapping>(splat_int<Isa>(is_word ? read_aligned<int32_t>(at[i])
-                                                        : load_narrow<Scalar>(types[i], at[i])));
-  };
-  for (Index left = along.size; left > 0; left -= lanes<Isa>, at = at.moved(along, lanes<Isa>)) {
-    Wrapping x = fetch(1);
-    if (function != Function::identity) {
-      const Wrapping y = fetch(2);
-      x = function == Function::add ? x + y : function == Function::subtract ? x - y : x * y;
-    }
-    store_narrow<Isa>(types[0], at[0], reinterpret<Int>(x),
-                      static_cast<int>(lesser<Index>(lanes<Isa>, left)));
-  }
-}
-
-/// Whether it casts adjacent elements between float32 and float16.
-template <class Params>
-RUNNEL_INLINE bool casts_halves(const Params& p) {
-  const auto is = [&](int i, Type type) RUNNEL_INLINE_LAMBDA {
-    return p.types[i] == type && p.inner.stride[i] == bytes_of(type);
-  };
-  return p.function == Function::identity &&
-         ((is(0, Type::f16) && is(1, Type::f32)) || (is(0, Type::f32) && is(1, Type::f16)));
-}
-
-template <class Isa>
-RUNNEL_INLINE void cast_halves(Type result, Byte* to, const Byte* from, Index count) {
-  for (Index i = 0; i < count; i += lanes<Isa>) {
-    const auto width = static_cast<int>(lesser<Index>(lanes<Isa>, count - i));
-    if (result == Type::f16) {
-      store_narrow<Isa>(Type::i16, to + 2 * i, to_halves<Isa>(load<Isa>(from + 4 * i)), width);
-    } else {
-      Isa::store_first(reinterpret_cast<float*>(to) + i, load_halves<Isa>(from + 2 * i), width);
-    }
-  }
-}
-
 template <class Isa, class Params>
 Outcome wide_map(const Params& p, Operands operands) {
-  if (selects_byte_rows(p)) {
-    for_each_point(p.outer, Cursor<Byte, 4>::of(operands),
-                   [&](const auto& at) RUNNEL_INLINE_LAMBDA {
-                     const bool holds = *at[1] != 0;
-                     const Byte* from = holds ? at[2] : at[3];
-                     const bool repeats = (holds ? p.inner.stride[2] : p.inner.stride[3]) == 0;
-                     repeats ? __builtin_memset(at[0], *from, p.inner.size)
-                             : __builtin_memcpy(at[0], from, p.inner.size);
-                   });
-    return Outcome::ok;
-  }
-  if (casts_halves(p)) {
-    for_each_point(p.outer, Cursor<Byte, 4>::of(operands),
-                   [&](const auto& at) RUNNEL_INLINE_LAMBDA {
-                     cast_halves<Isa>(p.types[0], at[0], at[1], p.inner.size);
-                   });
-    return Outcome::ok;
-  }
-  if (fits_lanes(p)) {
-    for_each_point(p.outer, Cursor<Byte, 4>::of(operands),
-                   [&](const auto& at) RUNNEL_INLINE_LAMBDA { map_lanes<Isa>(p, at); });
-    return Outcome::ok;
-  }
   Outcome outcome = Outcome::ok;
   for_each_point(p.outer, Cursor<Byte, 4>::of(operands), [&](const auto& at) RUNNEL_INLINE_LAMBDA {
     if (outcome != Outcome::ok) return;

@@ -30,6 +30,7 @@
   X(interpolation, InterpolationParams, interpolation)                  \
   X(gather, GatherParams, index)                                        \
   X(scatter, ScatterParams, index)                                      \
+  X(lane_map, LaneMapParams, lane_map)                                  \
   X(wide_map, WideMapParams, wide_map)                                  \
   X(wide_reduce, WideReduceParams, wide_reduce)                         \
   X(running_sum, RunningSumParams, wide_reduce)                         \

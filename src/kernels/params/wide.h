@@ -17,6 +17,10 @@ struct WideMapParams {
   RUNNEL_FIELDS(function, arithmetic, types, inner, outer)
 };
 
+/// With adjacent outputs: a mask over rows of bytes, a cast between float32 and float16, or plain
+/// arithmetic in 32 bits.
+struct LaneMapParams : WideMapParams {};
+
 /// The sum of a * b, or a reduction of a alone.
 struct WideReduceParams {
   enum Operand { a, b, output, operand_count };

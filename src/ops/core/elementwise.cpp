@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "graph/fail.h"
 #include "ops/core/constant.h"
@@ -81,6 +82,35 @@ std::optional<Value> shortcut(Function function, const Values& inputs) {
   return {};
 }
 
+/// Whether the lane_map kernel can do it. Operand 0 is the output.
+bool fits_lanes(const kernels::WideMapParams& params, const std::array<View, 4>& views) {
+  using enum DataType;
+  const auto is_adjacent = [&](int i) {
+    return std::cmp_equal(params.inner.stride[i], size_of(views[i].type));
+  };
+  const auto repeats = [&](int i) { return params.inner.stride[i] == 0; };
+  const auto is_run = [&](int i) { return is_adjacent(i) || repeats(i); };
+  const auto is_small_run = [&](int i) {
+    const DataType type = views[i].type;
+    return is_run(i) && (type == int32 || type == int8 || type == uint8);
+  };
+  const auto casts = [&](DataType from, DataType to) {
+    return views[1].type == from && views[0].type == to && is_adjacent(1);
+  };
+  if (!is_adjacent(0)) return false;
+  switch (params.function) {
+    case Function::select:
+      return size_of(views[0].type) == 1 && repeats(1) && is_run(2) && is_run(3);
+    case Function::identity:
+      return casts(float16, float32) || casts(float32, float16) ||
+             (is_small_run(0) && is_small_run(1));
+    case Function::add:
+    case Function::subtract:
+    case Function::multiply: return is_small_run(0) && is_small_run(1) && is_small_run(2);
+    default: return false;
+  }
+}
+
 void lower_wide(Lowering& lowering, Node& node, Function function) {
   const Value result = node.output();
   std::array<View, 4> views;
@@ -95,7 +125,11 @@ void lower_wide(Lowering& lowering, Node& node, Function function) {
   auto loops = loops_over(result.shape(), views[0].memory_order(), views, StrideUnit::bytes);
   params.inner = take_loop(loops, loops.begin());
   assign(params.outer, loops);
-  lowering.emit(params, {views.begin(), views.end()}, views[0]);
+  if (fits_lanes(params, views)) {
+    lowering.emit(kernels::LaneMapParams{params}, {views.begin(), views.end()}, views[0]);
+  } else {
+    lowering.emit(params, {views.begin(), views.end()}, views[0]);
+  }
 }
 
 void lower_one(Lowering& lowering, Node& node, Function function) {
