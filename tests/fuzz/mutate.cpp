@@ -5,6 +5,7 @@
 #include <random>
 
 #include "graph/onnx_types.h"
+#include "graph/text.h"
 #include "ops/onnx/compose.h"
 #include "ops/onnx/operators.h"
 
@@ -280,11 +281,11 @@ class Mutator {
   void add_attribute(SourceNode& node) {
     const onnx::Operator* op = onnx::find_operator(node);
     if (op == nullptr || op->attributes.empty()) return;
-    const std::vector<std::string_view> honoured = onnx::split_text(op->attributes, ' ');
-    const std::vector<std::string_view> parts = onnx::split_text(pick(honoured), '=');
+    const std::vector<std::string_view> honoured = split_text(op->attributes, ' ');
+    const std::vector<std::string_view> parts = split_text(pick(honoured), '=');
     Attribute& attribute = node.attributes[std::string(parts[0])];
     if (parts.size() > 1 && parts[1] != "TYPE") {
-      const std::vector<std::string_view> choices = onnx::split_text(parts[1], '|');
+      const std::vector<std::string_view> choices = split_text(parts[1], '|');
       attribute = std::string(pick(choices));
       return;
     }
