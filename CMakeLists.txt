@@ -1,5 +1,12 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(runnel VERSION 0.1.0 LANGUAGES C CXX)
+
+set(least_GNU 16)
+set(least_Clang 22)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${least_${CMAKE_CXX_COMPILER_ID}}")
+  message(FATAL_ERROR "Runnel needs GCC ${least_GNU} or Clang ${least_Clang}, but "
+    "${CMAKE_CXX_COMPILER} is version ${CMAKE_CXX_COMPILER_VERSION}. CXX chooses another.")
+endif()
 
 option(RUNNEL_CLI "Build the runnel command" ${PROJECT_IS_TOP_LEVEL})
 option(RUNNEL_PYTHON "Build the Python module" ${PROJECT_IS_TOP_LEVEL})
@@ -9,7 +16,9 @@ option(RUNNEL_SANITIZE "Build with Clang's sanitizers, and add the fuzzers to th
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -32,11 +41,6 @@ if(RUNNEL_SANITIZE)
 endif()
 
 add_subdirectory(src)
-if(RUNNEL_SANITIZE)
-  target_precompile_headers(runnel PRIVATE cmake/common_headers.h)
-  # Or a header from the compiler's cache would be refused as out of date.
-  target_compile_options(runnel PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
-endif()
 
 # The library with the headers under src/, for the faces and tests that are built with it.
 find_package(fmt REQUIRED)

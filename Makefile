@@ -11,15 +11,16 @@ ARGS ?=
 FUZZER ?= graph
 FUZZ_SECONDS ?= 900
 
-BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config libprotozero-dev libfmt-dev \
+# GCC 16 and CMake 4.4 are not among these, since Debian's are older.
+BUILD_PACKAGES := ninja-build ccache pkg-config libprotozero-dev libfmt-dev \
   libflatbuffers-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libsndfile1-dev libsoxr-dev \
   libzip-dev libpthreadpool-dev
 PYTHON_PACKAGES := python3-dev python3-venv
-TEST_PACKAGES := git libgtest-dev libgmock-dev clang-19 libclang-rt-19-dev llvm-19 \
+TEST_PACKAGES := git libgtest-dev libgmock-dev clang-22 libclang-rt-22-dev llvm-22 clang-19 \
   gcc-arm-none-eabi libnewlib-arm-none-eabi \
   qemu-user g++-aarch64-linux-gnu qemu-system-arm qemu-system-misc gcc-riscv64-unknown-elf \
   picolibc-riscv64-unknown-elf espeak-ng
-LINT_PACKAGES := git clang-format-19 clang-tidy-19
+LINT_PACKAGES := git clang-format-22 clang-tidy-22
 
 INSTALL := bash scripts/install-packages
 PYTHON := $(abspath $(VENV))/bin/python
@@ -32,11 +33,12 @@ COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
 SANITIZED := $(BUILD)/sanitized
 DEMO := $(BUILD)/demo
 PEERS := $(abspath $(BUILD))/peers
+CROSS := $(abspath $(BUILD))/cross
+# Gives Clang's tools the standard library of the default GCC, wherever that is installed.
+WITH_GCC_LIBRARY = --gcc-install-dir=$(dir $(shell g++ -print-libgcc-file-name))
 
 # Paths in the compiler's cache are then relative, so the tests' copies of the tree share it.
 export CCACHE_BASEDIR ?= $(CURDIR)
-# It caches what uses a precompiled header only if told this.
-export CCACHE_SLOPPINESS ?= pch_defines,time_macros
 
 .PHONY: build-sanitized test-sanitized test-installs fuzz \
   all setup configure-all build-all build-aarch64 build-module build-peers test lint \
@@ -65,8 +67,13 @@ configure-all: setup $(VENV)/requirements-dev.txt
 build-all: configure-all
 	$(COMPILE)
 
-build-aarch64: configure-all
-	CMAKE_CXX_COMPILER_LAUNCHER=ccache cmake -S tests/aarch64 -B $(BUILD)/aarch64 -G Ninja --log-level=WARNING
+# Debian's cross compiler lacks C++23's library.
+$(CROSS):
+	micromamba create --yes --quiet --prefix $@ -c conda-forge 'gxx_impl_linux-aarch64>=15'
+
+build-aarch64: configure-all $(CROSS)
+	CXX=$(CROSS)/bin/aarch64-conda-linux-gnu-g++ CMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	  cmake -S tests/aarch64 -B $(BUILD)/aarch64 -G Ninja --log-level=WARNING
 	cmake --build $(BUILD)/aarch64 --parallel $(JOBS)
 
 test: build-all build-aarch64
@@ -79,7 +86,8 @@ test-installs: build-all
 
 build-sanitized: setup
 	@$(INSTALL) $(TEST_PACKAGES)
-	CC=clang-19 CXX=clang++-19 CMAKE_CXX_COMPILER_LAUNCHER=ccache cmake -S . -B $(SANITIZED) -G Ninja \
+	CC='clang-22 $(WITH_GCC_LIBRARY)' CXX='clang++-22 $(WITH_GCC_LIBRARY)' \
+	  CMAKE_CXX_COMPILER_LAUNCHER=ccache cmake -S . -B $(SANITIZED) -G Ninja \
 	  --log-level=WARNING -DRUNNEL_SANITIZE=ON -DRUNNEL_CLI=OFF -DRUNNEL_PYTHON=OFF
 	cmake --build $(SANITIZED) --parallel $(JOBS)
 
@@ -97,11 +105,12 @@ fuzz: build-sanitized $(SANITIZED)/corpus
 
 lint: configure-all
 	@$(INSTALL) $(LINT_PACKAGES)
-	git ls-files -z '*.c' '*.cpp' '*.h' '*.hpp' | xargs -0 clang-format-19 --dry-run --Werror
+	git ls-files -z '*.c' '*.cpp' '*.h' '*.hpp' | xargs -0 clang-format-22 --dry-run --Werror
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
-	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD) '^(?!.*/nanobind/).*($(TIDY))'
+	run-clang-tidy-22 -quiet -j $(JOBS) -p $(BUILD) -extra-arg=$(WITH_GCC_LIBRARY) \
+	  '^(?!.*/nanobind/).*($(TIDY))'
 
 build-module: configure-all
 	$(COMPILE) --target _runnel runnel_cli bench_hardware

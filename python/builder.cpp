@@ -33,7 +33,7 @@ struct PythonLayer {
   Keeper keeper;
 };
 
-std::string to_name(nb::handle name) {
+std::string to_optional_name(nb::handle name) {
   return name.is_none() ? "" : expect<std::string>(name, "a name");
 }
 
@@ -44,7 +44,7 @@ nb::list as_list(nb::handle value) {
 }
 
 /// None is an open length.
-Shape to_shape(nb::handle sizes) {
+Shape to_open_shape(nb::handle sizes) {
   Shape shape;
   for (const nb::handle size : as_list(sizes))
     shape.push_back(size.is_none() ? -1 : expect<int64_t>(size, "a length or None"));
@@ -56,14 +56,14 @@ layers::Csr to_csr(nb::handle given) {
   const nb::object matrix =
       nb::hasattr(given, "tocoo") ? given.attr("tocoo")().attr("tocsr")() : nb::borrow(given);
   const auto part = [&](const char* name) { return Tensor(borrow_array(matrix.attr(name)).view); };
-  return {to_shape(matrix.attr("shape")), part("indptr"), part("indices"), part("data")};
+  return {to_open_shape(matrix.attr("shape")), part("indptr"), part("indices"), part("data")};
 }
 
 builder::Setting to_setting(std::string_view name, nb::handle value) {
-  if (nb::isinstance<nb::str>(value) && name != "output_type") return to_name(value);
+  if (nb::isinstance<nb::str>(value) && name != "output_type") return to_optional_name(value);
   if (name == "output_type") return Tensor::scalar(static_cast<int64_t>(to_data_type(value)));
   if (name == "output_shape") {
-    const Shape shape = to_shape(value);
+    const Shape shape = to_open_shape(value);
     return Tensor::of({std::ssize(shape)}, shape);
   }
   if (nb::hasattr(value, "tocoo") || nb::hasattr(value, "indptr")) return to_csr(value);
@@ -88,7 +88,7 @@ void make_layer(PythonLayer* self, const std::string& kind, nb::handle name,
   Keeper keeper;
   for (const auto& [key, value] : settings) {
     if (value.is_none()) continue;
-    const std::string setting = to_name(key);
+    const std::string setting = to_optional_name(key);
     const auto place = [&] { return fmt::format("{} of {}", setting, kind); };
     const nb::handle given = value;
     if (auto* lambda = std::get_if<layers::Lambda>(&layer); lambda != nullptr && setting == "run") {
@@ -101,7 +101,7 @@ void make_layer(PythonLayer* self, const std::string& kind, nb::handle name,
       builder::set(layer, setting, located(place, [&] { return to_setting(setting, given); }));
     }
   }
-  new (self) PythonLayer{std::move(layer), to_name(name), keeper};
+  new (self) PythonLayer{std::move(layer), to_optional_name(name), keeper};
 }
 
 const Symbol& to_symbol(nb::handle value) {
@@ -135,9 +135,9 @@ nb::object latest_of(nb::handle self) {
 
 nb::object add_input(nb::handle self, nb::handle name, nb::handle shape, nb::handle batch_size,
                      nb::handle dtype) {
-  Shape whole = to_shape(shape);
-  whole.insert(whole.begin(), to_shape(nb::make_tuple(batch_size))[0]);
-  nb::cast<PythonBuilder&>(self).input(to_name(name), whole, to_data_type(dtype));
+  Shape whole = to_open_shape(shape);
+  whole.insert(whole.begin(), to_open_shape(nb::make_tuple(batch_size))[0]);
+  nb::cast<PythonBuilder&>(self).input(to_optional_name(name), whole, to_data_type(dtype));
   return latest_of(self);
 }
 
@@ -190,7 +190,7 @@ void bind_builder(nb::module_& module) {
       .def(
           "__init__",
           [](PythonBuilder* self, nb::handle layout) {
-            new (self) PythonBuilder(layout_named(to_name(layout)));
+            new (self) PythonBuilder(layout_named(to_optional_name(layout)));
           },
           nb::arg("layout") = "keras")
       .def("input", add_input, nb::arg("name").none(), nb::arg("shape").none(), nb::kw_only(),
@@ -202,7 +202,7 @@ void bind_builder(nb::module_& module) {
       .def(
           "output",
           [](nb::handle self, nb::handle symbol, nb::handle name) {
-            nb::cast<PythonBuilder&>(self).output(name_in(self, symbol), to_name(name));
+            nb::cast<PythonBuilder&>(self).output(name_in(self, symbol), to_optional_name(name));
           },
           nb::arg("symbol"), optional("name"),
           "Makes it an output. A model with none gives those of its latest layer.")

@@ -48,7 +48,7 @@ class PythonStreams {
   nb::dict step(nb::handle inputs, nb::handle chosen) {
     const Claim claim(*busy_);
     std::vector<size_t> which(chosen.is_none() ? size() : 0);
-    std::iota(which.begin(), which.end(), 0);
+    std::ranges::iota(which, 0);
     if (!chosen.is_none()) which = expect<std::vector<size_t>>(chosen, "the numbers of streams");
 
     const nb::dict given = inputs_.checked(inputs);

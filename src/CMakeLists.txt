@@ -4,6 +4,7 @@ find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
 
+include(../cmake/source_groups.cmake)
 include(engine/instruction_sets.cmake)
 set_property(SOURCE engine/kernel_entry.cpp PROPERTY COMPILE_OPTIONS ${RUNNEL_KERNEL_FLAGS})
 
@@ -23,7 +24,7 @@ file(GLOB engine CONFIGURE_DEPENDS engine/*.cpp)
 list(FILTER engine EXCLUDE REGEX "/kernel_entry[.]cpp$")
 add_library(runnel STATIC ${sources} ${engine} ${RUNNEL_KERNEL_OBJECTS})
 add_library(runnel::runnel ALIAS runnel)
-target_compile_features(runnel PUBLIC cxx_std_20)
+target_compile_features(runnel PUBLIC cxx_std_23)
 target_compile_definitions(runnel PRIVATE RUNNEL_VERSION="${PROJECT_VERSION}")
 # Nothing replaces the library's functions, so they may be inlined, and unused ones dropped.
 target_compile_options(runnel PRIVATE -fno-semantic-interposition -ffunction-sections -fdata-sections)
@@ -36,13 +37,17 @@ set_source_files_properties(bundle/embedded.cpp PROPERTIES
 target_link_libraries(runnel PRIVATE fmt::fmt ${PTHREADPOOL_LIBRARY} ${CMAKE_DL_LIBS})
 
 # All but what a call runs, and what loading runs most, is built for size. That takes a third off it.
-list(FILTER sources EXCLUDE REGEX
+target_compile_options(runnel PRIVATE ${RUNNEL_SMALL_CODE})
+list(FILTER sources INCLUDE REGEX
   "/src/(graph/[a-z_]+|plan/view|formats/onnx_tensor|api/(model|plan_cache|stream[a-z_]*))[.]cpp$")
-set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${RUNNEL_SMALL_CODE})
+if(RUNNEL_SMALL_CODE)
+  set_property(SOURCE ${sources} ${engine} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release,>:-O2>)
+endif()
+runnel_compile_in_groups(runnel)
 
 add_library(runnel_shared SHARED $<TARGET_OBJECTS:runnel> ${RUNNEL_KERNEL_OBJECTS})
 add_library(runnel::shared ALIAS runnel_shared)
-target_compile_features(runnel_shared INTERFACE cxx_std_20)
+target_compile_features(runnel_shared INTERFACE cxx_std_23)
 target_include_directories(runnel_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(runnel_shared PRIVATE $<TARGET_PROPERTY:runnel,LINK_LIBRARIES>)
 target_link_options(runnel_shared PRIVATE

@@ -17,7 +17,7 @@ Streams::Impl::Impl(std::vector<Stream> all, const std::shared_ptr<const Plan>& 
       workers(may_share_steps ? std::move(threads) : nullptr),
       is_chosen(streams.size()),
       results(streams.size()) {
-  std::iota(everyone.begin(), everyone.end(), 0);
+  std::ranges::iota(everyone, 0);
   chosen.reserve(streams.size());
   const size_t seats = may_share_steps ? std::min(Lockstep::seats_for(*plan), streams.size()) : 0;
   for (int i = 0; seats > 1 && i < (workers ? workers->count() : 1); ++i)

@@ -1,6 +1,7 @@
 #include "bundle/c_text.h"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "graph/fail.h"
 
@@ -31,7 +32,7 @@ std::string string_literal(std::string_view text) {
   constexpr std::string_view special = "\"\\?*";
   std::string literal = "\"";
   for (const char c : text) {
-    const bool is_plain = c >= ' ' && c <= '~' && special.find(c) == special.npos;
+    const bool is_plain = c >= ' ' && c <= '~' && !special.contains(c);
     literal += is_plain ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<uint8_t>(c));
   }
   return literal + '"';
@@ -70,7 +71,7 @@ void check_bundle_name(const std::string& name) {
   if (name.empty() || is_digit(name.front()) || !std::ranges::all_of(name, is_word)) {
     fail("the bundle's name \"{}\" is not a C identifier; choose another with name (--name)", name);
   }
-  if (taken_names.find(' ' + name + ' ') != taken_names.npos) {
+  if (taken_names.contains(' ' + name + ' ')) {
     fail("the bundle's name \"{}\" is reserved in C or C++; choose another with name (--name)",
          name);
   }

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "bundle/embedded.h"
 #include "bundle/literals.h"
@@ -39,7 +40,7 @@ const KernelText& text_of(Kernel kernel) {
   text_of<kernels::Params>(#function, #Params, #header ".h"),
   static const std::array table = {RUNNEL_KERNELS(RUNNEL_TEXT)};
 #undef RUNNEL_TEXT
-  return table[static_cast<size_t>(kernel)];
+  return table[std::to_underlying(kernel)];
 }
 
 /// Each type states only the fields in which it differs from its kernel's defaults.

@@ -38,8 +38,8 @@ std::string run(const Tool& tool, std::initializer_list<Arguments> arguments,
   Arguments command = tool.command;
   const std::string& program = tool.command.front();
   // The tool starts in another folder.
-  if (program.find('/') != program.npos) command.front() = std::filesystem::absolute(program);
-  for (const Arguments& some : arguments) command.insert(command.end(), some.begin(), some.end());
+  if (program.contains('/')) command.front() = std::filesystem::absolute(program);
+  for (const Arguments& some : arguments) command.append_range(some);
 
   pid_t child = 0;
   if (const int error = start(child, command, folder)) {

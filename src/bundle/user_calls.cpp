@@ -61,7 +61,7 @@ std::string call_statements(const std::string& bundle, const UserCall& call) {
                        const std::string& data) {
     arrays += fmt::format("      {{{}, \"{}\", {}, sizes + {}, {}, {}}},\n", string_literal(name),
                           type, shape.size(), sizes.size(), element_count(shape), data);
-    sizes.insert(sizes.end(), shape.begin(), shape.end());
+    sizes.append_range(shape);
   };
   size_t count = 0;
   for (const auto* side : {&call.inputs, &call.outputs}) {

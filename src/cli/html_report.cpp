@@ -42,7 +42,7 @@ svg a:hover rect { stroke: var(--ink); stroke-width: 1.5 }
 std::string escaped(std::string_view text) {
   std::string result;
   for (const char letter : printable(text)) {
-    const bool is_markup = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
+    const bool is_markup = std::string_view("&<>\"'").contains(letter);
     result += is_markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
   }
   return result;

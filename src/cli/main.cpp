@@ -26,9 +26,7 @@ const CLI::Range& positive() {
 /// One value each time it is given, so that it never swallows a MODEL that follows it.
 CLI::Option& add_repeated(CLI::App& command, const char* name, const char* form, Strings& values,
                           const char* help) {
-  const auto append = [&values](const Strings& more) {
-    values.insert(values.end(), more.begin(), more.end());
-  };
+  const auto append = [&values](const Strings& more) { values.append_range(more); };
   return *command.add_option_function<Strings>(name, append, help)
               ->type_name(form)
               ->allow_extra_args(false);

@@ -80,7 +80,7 @@ std::vector<TensorInfo> select_outputs(std::vector<TensorInfo> outputs,
                                        const std::filesystem::path& path) {
   for (const std::string& name : names) find_named(outputs, name, "output");
   std::erase_if(outputs, [&](const TensorInfo& output) {
-    return !names.empty() && std::ranges::find(names, output.name) == names.end();
+    return !names.empty() && !std::ranges::contains(names, output.name);
   });
   const size_t count = outputs.size();
   if (count == 0) fail("there is no output to show: every one is state");

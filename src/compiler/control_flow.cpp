@@ -9,10 +9,7 @@
 
 namespace runnel {
 
-using onnx::Operand;
-using onnx::Operands;
-
-Value as_condition(const Operand& operand) {
+Value as_condition(const onnx::Operand& operand) {
   if (!operand.tensor) fail("the condition must be one bool");
   return ops::as_condition(operand.tensor);
 }
@@ -37,7 +34,7 @@ Value RuntimeBody::pass_tensor(Value value) {
   return input;
 }
 
-Operand RuntimeBody::pass(Operand operand) {
+onnx::Operand RuntimeBody::pass(onnx::Operand operand) {
   if (operand.tensor) operand.tensor = pass_tensor(operand.tensor);
   if (operand.sequence) {
     Values items;
@@ -57,7 +54,7 @@ Values RuntimeBody::fixed() const {
   return values;
 }
 
-void RuntimeBody::add_output(const Operand& operand) {
+void RuntimeBody::add_output(const onnx::Operand& operand) {
   if (!operand.tensor) unsupported("a sequence cannot depend on a run-time condition");
   graph_->outputs.push_back({std::to_string(graph_->outputs.size()), operand.tensor});
 }
@@ -73,8 +70,8 @@ const SourceGraph& branch_of(const onnx::Call& call, std::string_view name) {
   return branch;
 }
 
-Operands branch_at_run_time(const onnx::Call& call, const Scope& scope, Value condition,
-                            const SourceGraph& if_true, const SourceGraph& if_false) {
+onnx::Operands branch_at_run_time(const onnx::Call& call, const Scope& scope, Value condition,
+                                  const SourceGraph& if_true, const SourceGraph& if_false) {
   // Both bodies take the same arguments.
   std::vector<std::string_view> names = captured_names(if_true);
   std::ranges::copy(captured_names(if_false), std::back_inserter(names));
@@ -84,8 +81,8 @@ Operands branch_at_run_time(const onnx::Call& call, const Scope& scope, Value co
   first.capture(names);
   second.capture(names);
 
-  Operands outputs = first.scope().run();
-  const Operands others = second.scope().run();
+  onnx::Operands outputs = first.scope().run();
+  const onnx::Operands others = second.scope().run();
   for (size_t index = 0; index < outputs.size(); ++index) {
     if (!call.wants(index)) continue;
     first.add_output(outputs[index]);
@@ -108,7 +105,7 @@ Operands branch_at_run_time(const onnx::Call& call, const Scope& scope, Value co
 
 }  // namespace
 
-Operands expand_if(const onnx::Call& call, const Scope& scope) {
+onnx::Operands expand_if(const onnx::Call& call, const Scope& scope) {
   const Value condition = as_condition(call.operand(0));
   const SourceGraph& if_true = branch_of(call, "then_branch");
   const SourceGraph& if_false = branch_of(call, "else_branch");

@@ -11,10 +11,6 @@
 namespace runnel {
 namespace {
 
-using onnx::Call;
-using onnx::Operand;
-using onnx::Operands;
-
 /// A loop that would unroll to more nodes than this stays a loop if it can: the graph would take
 /// about a second to build and hundreds of megabytes to hold.
 constexpr int64_t unroll_budget = 200'000;
@@ -29,9 +25,9 @@ struct Repetition {
   int64_t most_trips = INT64_MAX;
   /// Null if the body's condition is ignored.
   Value condition;
-  Operands carried;
+  onnx::Operands carried;
   /// Iteration i takes row i of each.
-  Operands scanned;
+  onnx::Operands scanned;
   bool wants_scan_outputs = true;
 
   size_t first_carried_input() const { return is_loop ? 2 : 0; }
@@ -39,7 +35,7 @@ struct Repetition {
   size_t first_scan_output() const { return first_carried_output() + carried.size(); }
 };
 
-void check_body(const Repetition& loop, const Call& call) {
+void check_body(const Repetition& loop, const onnx::Call& call) {
   const size_t inputs = loop.first_carried_input() + loop.carried.size() + loop.scanned.size();
   const size_t outputs =
       loop.first_carried_output() + std::max(loop.carried.size(), call.output_count());
@@ -49,13 +45,13 @@ void check_body(const Repetition& loop, const Call& call) {
   }
 }
 
-Operand with_tensor(Operand operand, Value tensor) {
+onnx::Operand with_tensor(onnx::Operand operand, Value tensor) {
   operand.tensor = tensor;
   return operand;
 }
 
-Operands run_iteration(const Repetition& loop, Scope& scope, Value iteration,
-                       const Operands& carried, const Operands& scanned) {
+onnx::Operands run_iteration(const Repetition& loop, Scope& scope, Value iteration,
+                             const onnx::Operands& carried, const onnx::Operands& scanned) {
   auto input = loop.body.inputs.begin();
   if (loop.is_loop) {
     for (Value scalar : {iteration, ops::filled(scope.graph(), DataType::boolean, {}, 1)}) {
@@ -64,11 +60,11 @@ Operands run_iteration(const Repetition& loop, Scope& scope, Value iteration,
       ++input;
     }
   }
-  for (const Operand& operand : carried) scope.bind(input++->name, operand);
-  for (const Operand& rows : scanned) {
+  for (const onnx::Operand& operand : carried) scope.bind(input++->name, operand);
+  for (const onnx::Operand& rows : scanned) {
     scope.bind(input++->name, with_tensor(rows, ops::gather(rows.tensor, iteration, 0)));
   }
-  Operands outputs = scope.run();
+  onnx::Operands outputs = scope.run();
   for (size_t index = loop.first_scan_output(); index < outputs.size(); ++index) {
     if (!outputs[index].tensor)
       fail("scan output \"{}\" is not a tensor", loop.body.outputs[index].name);
@@ -95,7 +91,7 @@ class RolledLoop {
   RolledLoop(const Repetition& loop, const Scope& scope)
       : loop_(loop), scope_(scope), body_(scope, loop.body) {
     const Value iteration = body_.add_varying(DataType::int64, {});
-    Operands carried = loop.carried, scanned;
+    onnx::Operands carried = loop.carried, scanned;
     for (size_t index = 0; index < carried.size(); ++index) {
       if (is_invariant(loop, index)) continue;
       const Value first = carried[index].tensor;
@@ -107,15 +103,15 @@ class RolledLoop {
     for (size_t index = 0; index < carried.size(); ++index) {
       if (!std::ranges::binary_search(varying_, index)) carried[index] = body_.pass(carried[index]);
     }
-    for (const Operand& rows : loop.scanned) scanned.push_back(body_.pass(rows));
+    for (const onnx::Operand& rows : loop.scanned) scanned.push_back(body_.pass(rows));
     body_.capture(captured_names(loop.body));
     outputs_ = run_iteration(loop, body_.scope(), iteration, carried, scanned);
   }
 
   /// The results if the body never runs: it is built only for the shapes of its scan outputs.
-  Operands skipped() const {
-    Operands results = loop_.carried;
-    for (const Operand& row : scan_outputs()) {
+  onnx::Operands skipped() const {
+    onnx::Operands results = loop_.carried;
+    for (const onnx::Operand& row : scan_outputs()) {
       Shape shape = row.tensor.shape();
       shape.insert(shape.begin(), 0);
       results.push_back(with_tensor(row, ops::filled(scope_.graph(), row.tensor.type(), shape, 0)));
@@ -123,22 +119,22 @@ class RolledLoop {
     return results;
   }
 
-  Operands results() {
+  onnx::Operands results() {
     add_outputs();
     const Value condition = loop_.condition ? loop_.condition : always(scope_.graph());
     const Values values =
         ops::loop(trip_count(condition), condition, body_.graph(), initial_, body_.fixed());
     auto value = values.begin();
-    Operands results = loop_.carried;
+    onnx::Operands results = loop_.carried;
     for (size_t index : varying_) results[index].tensor = *value++;
-    for (const Operand& row : scan_outputs()) results.push_back(with_tensor(row, *value++));
+    for (const onnx::Operand& row : scan_outputs()) results.push_back(with_tensor(row, *value++));
     return results;
   }
 
  private:
   static Value always(Graph& graph) { return ops::filled(graph, DataType::boolean, {}, 1); }
 
-  std::span<const Operand> scan_outputs() const {
+  std::span<const onnx::Operand> scan_outputs() const {
     return std::span(outputs_).subspan(loop_.wants_scan_outputs ? loop_.first_scan_output()
                                                                 : outputs_.size());
   }
@@ -146,7 +142,7 @@ class RolledLoop {
   void add_outputs() {
     body_.add_output(loop_.condition ? as_condition(outputs_[0]) : always(*body_.graph()));
     for (size_t index : varying_) {
-      const Operand& next = outputs_[loop_.first_carried_output() + index];
+      const onnx::Operand& next = outputs_[loop_.first_carried_output() + index];
       body_.add_output(next);
       if (const Shape& first = loop_.carried[index].tensor.shape(); next.tensor.shape() != first) {
         unsupported(
@@ -154,7 +150,7 @@ class RolledLoop {
             to_string(first), to_string(next.tensor.shape()));
       }
     }
-    for (const Operand& row : scan_outputs()) body_.add_output(row);
+    for (const onnx::Operand& row : scan_outputs()) body_.add_output(row);
   }
 
   int64_t trip_count(Value condition) const {
@@ -181,11 +177,11 @@ class RolledLoop {
   /// The carried values that the body changes: their positions, and what they start as.
   std::vector<size_t> varying_;
   Values initial_;
-  Operands outputs_;
+  onnx::Operands outputs_;
 };
 
 /// Gives the carried values after the last iteration, then each scan output stacked along axis 0.
-Operands repeat(const Repetition& loop, const Scope& scope) {
+onnx::Operands repeat(const Repetition& loop, const Scope& scope) {
   Graph& graph = scope.graph();
   const auto spent = [&] {
     return scope.shared().work() + static_cast<int64_t>(graph.node_count());
@@ -196,7 +192,7 @@ Operands repeat(const Repetition& loop, const Scope& scope) {
   bool has_tried_rolling = false;
 
   Scope body = scope.nested(loop.body);
-  Operands carried = loop.carried, outputs;
+  onnx::Operands carried = loop.carried, outputs;
   std::vector<Values> rows(loop.body.outputs.size() - loop.first_scan_output());
   Value condition = loop.condition;
   for (int64_t trip = 0; trip < loop.most_trips; ++trip) {
@@ -242,7 +238,7 @@ Operands repeat(const Repetition& loop, const Scope& scope) {
 }
 
 /// One entry for each of `count` scanned tensors, 0 by default.
-std::vector<int64_t> scan_attribute(const Call& call, std::string_view name, size_t count) {
+std::vector<int64_t> scan_attribute(const onnx::Call& call, std::string_view name, size_t count) {
   const auto list = call.attribute(name, std::vector<int64_t>(count));
   if (list.size() != count)
     fail("attribute \"{}\" has {} elements, but needs {}", name, list.size(), count);
@@ -250,7 +246,7 @@ std::vector<int64_t> scan_attribute(const Call& call, std::string_view name, siz
 }
 
 /// `inputs` are the states, then the tensors to scan.
-Operands scan(const Call& call, const Scope& scope, const Operands& inputs) {
+onnx::Operands scan(const onnx::Call& call, const Scope& scope, const onnx::Operands& inputs) {
   const int64_t scanned_count = call.attribute<int64_t>("num_scan_inputs");
   if (scanned_count < 1 || scanned_count > std::ssize(inputs)) {
     fail("num_scan_inputs is {}, but it has {} inputs", scanned_count, inputs.size());
@@ -272,7 +268,7 @@ Operands scan(const Call& call, const Scope& scope, const Operands& inputs) {
     loop.most_trips = rows.dim(0);
   }
 
-  Operands results = repeat(loop, scope);
+  onnx::Operands results = repeat(loop, scope);
   const size_t stacked_count = results.size() - loop.carried.size();
   const auto output_axes = scan_attribute(call, "scan_output_axes", stacked_count);
   const auto is_prepended = scan_attribute(call, "scan_output_directions", stacked_count);
@@ -285,16 +281,16 @@ Operands scan(const Call& call, const Scope& scope, const Operands& inputs) {
 }
 
 /// In opset 8 every tensor has a batch axis first, and each member is scanned on its own.
-Operands scan_batch(const Call& call, const Scope& scope) {
+onnx::Operands scan_batch(const onnx::Call& call, const Scope& scope) {
   if (call.has_input(0))
     unsupported("sequence_lens is not supported; export with opset 9 or later");
   const int64_t batch = call.input_of_rank(1, 1).dim(0);
   if (batch == 0) unsupported("an empty batch is not supported in opset 8");
-  Operands results;
+  onnx::Operands results;
   std::vector<Values> members;
   for (int64_t member = 0; member < batch; ++member) {
     scope.shared().count_work(scope.graph());
-    Operands inputs;
+    onnx::Operands inputs;
     for (size_t index = 1; index < call.input_count(); ++index) {
       inputs.push_back(with_tensor(call.operand(index), ops::take(call.input(index), 0, member)));
     }
@@ -313,7 +309,7 @@ Operands scan_batch(const Call& call, const Scope& scope) {
 
 }  // namespace
 
-Operands expand_loop(const Call& call, const Scope& scope) {
+onnx::Operands expand_loop(const onnx::Call& call, const Scope& scope) {
   Repetition loop{.body = call.body("body"), .is_loop = true, .wants_scan_outputs = false};
   if (call.has_input(0)) loop.most_trips = std::max<int64_t>(call.constant_integer(0), 0);
   if (call.has_input(1)) loop.condition = as_condition(call.operand(1));
@@ -329,9 +325,9 @@ Operands expand_loop(const Call& call, const Scope& scope) {
   return repeat(loop, scope);
 }
 
-Operands expand_scan(const Call& call, const Scope& scope) {
+onnx::Operands expand_scan(const onnx::Call& call, const Scope& scope) {
   if (call.opset() < 9) return scan_batch(call, scope);
-  Operands inputs;
+  onnx::Operands inputs;
   for (size_t index = 0; index < call.input_count(); ++index) {
     inputs.push_back(with_tensor(call.operand(index), call.input(index)));
   }

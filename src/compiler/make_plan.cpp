@@ -36,7 +36,7 @@ std::shared_ptr<Plan> make_plan(Graph& graph, const std::map<std::string, std::s
   Values results;
   std::vector<View> destinations;
   for (const NamedValue& output : graph.outputs) {
-    if (std::ranges::count(state, output.name, [](const auto& pair) { return pair.second; }) > 0)
+    if (std::ranges::contains(state, output.name, [](const auto& pair) { return pair.second; }))
       continue;
     results.push_back(output.value);
     destinations.push_back(add_port(*plan, plan->outputs, output));

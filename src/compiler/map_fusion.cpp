@@ -16,7 +16,7 @@ bool can_join(Value value, const std::vector<Node*>& group, const UseCounts& use
   if (value.shape() != group.back()->outputs[0].shape) return false;
   int64_t reads = 0;
   for (const Node* member : group) reads += std::ranges::count(member->inputs, value);
-  return reads == uses.of(value) && std::ranges::count(group, &value.node()) == 0;
+  return reads == uses.of(value) && !std::ranges::contains(group, &value.node());
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ void fuse_maps(Graph& graph) {
       program = std::move(compiled);
       group = std::move(grown);
       absorbed.insert(&candidate);
-      candidates.insert(candidates.end(), candidate.inputs.begin(), candidate.inputs.end());
+      candidates.append_range(candidate.inputs);
     }
     if (!program) continue;
     graph.origin = (*root)->origin;

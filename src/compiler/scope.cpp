@@ -51,7 +51,7 @@ std::vector<size_t> Frame::keys_behind(Value value, Keys allowed) const {
     if (!arguments[input]) return {};
     const std::vector<size_t> more = outer->keys_behind(arguments[input], allowed);
     if (more.empty()) return {};
-    keys.insert(keys.end(), more.begin(), more.end());
+    keys.append_range(more);
   }
   std::ranges::sort(keys);
   keys.erase(std::unique(keys.begin(), keys.end()), keys.end());

@@ -16,7 +16,7 @@ std::vector<size_t> deciding_outputs(const Graph& body, const Values& carried) {
   std::vector<size_t> deciding{0};
   for (size_t next = 0; next < deciding.size(); ++next) {
     for (size_t input : inputs_behind(body.outputs[deciding[next]].value)) {
-      if (std::ranges::count(deciding, input) > 0) continue;
+      if (std::ranges::contains(deciding, input)) continue;
       if (input > carried.size() || !carried[input - 1].is_constant()) return {};
       deciding.push_back(input);
     }

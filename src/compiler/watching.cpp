@@ -51,12 +51,12 @@ void add_watched_outputs(const SourceModel& model, const Scope& scope) {
       if (!operand.tensor || operand.tensor.is_constant()) continue;
       Value value = operand.as_declared();
       // The quantiser moves the name of a model's output to the rounded tensor.
-      if (std::ranges::count(model.graph.outputs, source, &TensorInfo::name) > 0) name = source;
+      if (std::ranges::contains(model.graph.outputs, source, &TensorInfo::name)) name = source;
       if (is_built(model) && name.ends_with(channels_first_suffix) && value.rank() > 2) {
         name.remove_suffix(channels_first_suffix.size());
         value = ops::move_axis(value, 1, value.rank() - 1);
       }
-      const bool is_inner = is_built(model) && name.find('/') != std::string_view::npos;
+      const bool is_inner = is_built(model) && name.contains('/');
       if (!is_inner && shown.insert(name).second)
         scope.graph().outputs.push_back({std::string(watched_prefix).append(name), value});
     }

@@ -1,6 +1,7 @@
 #include "engine/call_parts.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace runnel {
 
@@ -15,7 +16,7 @@ std::shared_ptr<void> copy_of_params(const Step& step) {
   },
   constexpr Copy copies[] = {RUNNEL_ENGINE_KERNELS(RUNNEL_COPY)};
 #undef RUNNEL_COPY
-  return copies[static_cast<size_t>(step.kernel)](step.params.get());
+  return copies[std::to_underlying(step.kernel)](step.params.get());
 }
 
 void keep_vectors(ProductCall& call, const Step& step, const kernels::Geometry& geometry,

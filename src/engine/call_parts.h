@@ -5,6 +5,7 @@
 #include <chrono>
 #include <memory>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "engine/call.h"
@@ -19,7 +20,7 @@ bool has_params(const Step& step) {
 #define RUNNEL_EXTENDS(function, Params, header) std::is_base_of_v<Base, kernels::Params>,
   constexpr bool extends[] = {RUNNEL_ENGINE_KERNELS(RUNNEL_EXTENDS)};
 #undef RUNNEL_EXTENDS
-  return step.kernel != Kernel::count && extends[static_cast<size_t>(step.kernel)];
+  return step.kernel != Kernel::count && extends[std::to_underlying(step.kernel)];
 }
 
 /// The whole of the step's parameters, whatever extends them.

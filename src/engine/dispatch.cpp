@@ -36,7 +36,7 @@ KernelFunction function_in(Kernel kernel) {
   static constexpr auto table = []<size_t... Index>(std::index_sequence<Index...>) {
     return std::array{entry_of<Base, Extended, Kernel{Index}>()...};
   }(std::make_index_sequence<engine_kernel_count>{});
-  return table[static_cast<size_t>(kernel)];
+  return table[std::to_underlying(kernel)];
 }
 
 }  // namespace

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/metadata_version.h"
 #include "graph/fail.h"
 #include "graph/limits.h"
 
 namespace runnel {
 namespace {
 
-constexpr const char* version_key = "runnel.built";
-constexpr std::string_view version = "1";
+constexpr MetadataVersion built_version = {"runnel.built", "1"};
 /// Followed by an input's name. The value is the output that feeds it.
 constexpr std::string_view state_prefix = "runnel.state.";
 
@@ -46,10 +46,10 @@ class Digester {
 
 }  // namespace
 
-bool is_built(const SourceModel& model) { return model.metadata.contains(version_key); }
+bool is_built(const SourceModel& model) { return model.metadata.contains(built_version.key); }
 
 void mark_as_built(SourceModel& model) {
-  model.metadata.emplace(version_key, version);
+  model.metadata.emplace(built_version.key, built_version.number);
   for (const auto& [input, output, initial] : std::exchange(model.variables, {})) {
     model.graph.inputs.push_back({input, initial.type(), initial.shape()});
     model.graph.outputs.push_back({output, initial.type(), initial.shape()});
@@ -58,11 +58,7 @@ void mark_as_built(SourceModel& model) {
 }
 
 void restore_built(SourceModel& model) {
-  if (!is_built(model)) return;
-  if (model.metadata.at(version_key) != version) {
-    unsupported("metadata \"{}\" has version \"{}\", and this release reads only version {}",
-                version_key, model.metadata.at(version_key), version);
-  }
+  if (!built_version.is_stated_by(model)) return;
   SourceGraph& graph = model.graph;
   int64_t state_size = 0;
   for (const auto& [key, fed_by] : model.metadata) {

@@ -4,13 +4,13 @@
 #include <charconv>
 #include <limits>
 
+#include "formats/metadata_version.h"
 #include "graph/fail.h"
 
 namespace runnel {
 namespace {
 
-constexpr const char* version_key = "runnel.quantisation";
-constexpr std::string_view version = "1";
+constexpr MetadataVersion cell_version = {"runnel.quantisation", "1"};
 
 struct Setting {
   std::string_view attribute;
@@ -55,16 +55,11 @@ bool is_recurrent(const SourceNode& node) {
 }
 
 bool is_kept_in_metadata(std::string_view attribute) {
-  return std::ranges::count(settings, attribute, &Setting::attribute) > 0;
+  return std::ranges::contains(settings, attribute, &Setting::attribute);
 }
 
 void apply_cell_metadata(SourceModel& model) {
-  const auto stated = model.metadata.find(version_key);
-  if (stated == model.metadata.end()) return;
-  if (stated->second != version) {
-    unsupported("metadata \"{}\" has version \"{}\", and this release reads only version {}",
-                version_key, stated->second, version);
-  }
+  if (!cell_version.is_stated_by(model)) return;
   LayersByOutput layers;
   for (SourceNode& node : model.graph.nodes) {
     if (!is_recurrent(node)) continue;
@@ -82,7 +77,7 @@ void apply_cell_metadata(SourceModel& model) {
 
 std::map<std::string, std::string> metadata_with_cells(const SourceModel& model) {
   std::map<std::string, std::string> metadata = model.metadata;
-  metadata.erase(version_key);
+  metadata.erase(cell_version.key);
   for (const Setting& setting : settings) {
     std::erase_if(metadata,
                   [&](const auto& entry) { return entry.first.starts_with(setting.prefix); });
@@ -90,7 +85,7 @@ std::map<std::string, std::string> metadata_with_cells(const SourceModel& model)
       const auto value = node.attributes.find(setting.attribute);
       const auto output = std::ranges::find_if_not(node.outputs, &std::string::empty);
       if (value == node.attributes.end() || output == node.outputs.end()) continue;
-      metadata.emplace(version_key, version);
+      metadata.emplace(cell_version.key, cell_version.number);
       metadata[std::string(setting.prefix) + *output] = as_text(value->second);
     }
   }

@@ -27,9 +27,9 @@ void refuse_foreign_file(std::string_view bytes) {
     constexpr size_t directory_bytes = 1 << 20;
     const std::string_view end =
         bytes.substr(bytes.size() - std::min(bytes.size(), directory_bytes));
-    if (end.find("data.pkl") != end.npos) fail("this is a PyTorch file; {}", from_pytorch);
-    if (end.find("model.weights.h5") != end.npos) fail("this is a Keras file; {}", from_keras);
-    if (end.find(".npy") != end.npos) fail("these are NumPy arrays, not a model; {}", as_input);
+    if (end.contains("data.pkl")) fail("this is a PyTorch file; {}", from_pytorch);
+    if (end.contains("model.weights.h5")) fail("this is a Keras file; {}", from_keras);
+    if (end.contains(".npy")) fail("these are NumPy arrays, not a model; {}", as_input);
     fail("this is a zip archive, as .pt and .keras files are; export the model to ONNX");
   }
   if (bytes.starts_with("\x80\x02") || bytes.starts_with("\x80\x04")) {

@@ -366,7 +366,7 @@ void check_names(const SourceGraph& graph) {
   const std::vector<string_view> undefined = captured_names(graph);
   if (undefined.empty() || !graph.unreadable.empty()) return;
   for (const SourceNode& node : graph.nodes) {
-    if (std::ranges::count(names_read(node), undefined[0]) > 0) {
+    if (std::ranges::contains(names_read(node), undefined[0])) {
       fail("{}: it reads \"{}\", which nothing produces", describe(node), undefined[0]);
     }
   }

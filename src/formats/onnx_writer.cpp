@@ -15,7 +15,7 @@ namespace {
 
 namespace fields = onnx_fields;
 using protozero::pbf_writer;
-using Opsets = std::map<std::string, int>;
+using UsedOpsets = std::map<std::string, int>;
 
 /// For a model that has none of ONNX's own operators.
 constexpr int default_opset = 13;
@@ -30,7 +30,7 @@ int64_t ir_version_for(int opset) {
   return 7;
 }
 
-void collect_opsets(const SourceGraph& graph, Opsets& opsets) {
+void collect_opsets(const SourceGraph& graph, UsedOpsets& opsets) {
   for (const SourceNode& node : graph.nodes) {
     for (const SourceGraph* body : bodies_of(node)) collect_opsets(*body, opsets);
     // Identity means the same in every opset, and inlining a function adds it with the first.
@@ -196,7 +196,7 @@ void refuse_sequences_in_bodies(const SourceGraph& graph) {
 
 std::vector<std::byte> write_onnx(const SourceModel& model) {
   refuse_sequences_in_bodies(model.graph);
-  Opsets opsets;
+  UsedOpsets opsets;
   collect_opsets(model.graph, opsets);
   const int own_opset = opsets.try_emplace("", default_opset).first->second;
 

@@ -18,7 +18,7 @@ bool fits(std::span<const int64_t> shape, const TensorInfo& input) {
 
 Axes axis_range(int first, int end) {
   Axes axes(std::max(end - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
+  std::ranges::iota(axes, first);
   return axes;
 }
 
@@ -29,8 +29,8 @@ Axes inverse_permutation(const Axes& permutation) {
 }
 
 Axes moved_last(Axes order, const Axes& last) {
-  std::erase_if(order, [&](int axis) { return std::ranges::count(last, axis) > 0; });
-  order.insert(order.end(), last.begin(), last.end());
+  std::erase_if(order, [&](int axis) { return std::ranges::contains(last, axis); });
+  order.append_range(last);
   return order;
 }
 
@@ -107,7 +107,7 @@ std::optional<Shape> reshape_repeated(const Shape& repeated, const Shape& from, 
 
 std::optional<Shape> reshape_strides(const Shape& from, const Shape& strides, const Shape& to) {
   Shape result(to.size());
-  if (std::ranges::count(from, 0) > 0) return result;
+  if (std::ranges::contains(from, 0)) return result;
   for (const AxisGroup& group : reshape_groups(from, to)) {
     int64_t stride = strides[group.from_end - 1];
     int64_t expected = stride;

@@ -120,7 +120,7 @@ std::pair<int64_t, int64_t> clash(const std::vector<Block>& blocks, int i, int j
 template <class Priority>
 std::vector<int> greatest_first(const std::vector<Block>& blocks, Priority priority) {
   std::vector<int> order(blocks.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::sort(order, std::greater(),
                     [&](int i) { return std::pair(priority(blocks[i]), -i); });
   return order;

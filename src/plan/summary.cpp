@@ -1,6 +1,7 @@
 #include "plan/summary.h"
 
 #include <array>
+#include <utility>
 
 #include "plan/placement.h"
 #include "plan/user_call.h"
@@ -24,7 +25,7 @@ Summary summarise(const Plan& plan) {
     layer.kernel = "jump";
     if (step.kind != Step::Kind::call) continue;
     layer.kernel =
-        user_call_of(step) != nullptr ? "function" : kernel_names[static_cast<size_t>(step.kernel)];
+        user_call_of(step) != nullptr ? "function" : kernel_names[std::to_underlying(step.kernel)];
     layer.type = step.result.type;
     layer.shape = step.result.shape;
     layer.macs = step.macs;

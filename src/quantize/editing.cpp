@@ -72,7 +72,7 @@ int opset_of(const SourceGraph& graph) {
 bool is_standard(const SourceNode& node) { return node.domain.empty() && !node.function; }
 
 bool is_any_of(const SourceNode& node, std::initializer_list<std::string_view> ops) {
-  return is_standard(node) && std::ranges::count(ops, node.op) > 0;
+  return is_standard(node) && std::ranges::contains(ops, node.op);
 }
 
 const std::string& name_at(const Names& names, size_t index) {

@@ -22,7 +22,7 @@ bool is_elementwise(const SourceNode& node) {
       "Reciprocal Relu Round Selu Sigmoid Sign Sin Softplus Softsign Sqrt Sub Swish Tan Tanh "
       "ThresholdedRelu Where",
       ' ');
-  return is_standard(node) && std::ranges::count(ops, node.op) > 0;
+  return is_standard(node) && std::ranges::contains(ops, node.op);
 }
 
 bool has_default_activations(const SourceNode& node) {
@@ -75,7 +75,7 @@ class Grouper {
       group();
       for (const auto& [tensor, layer] : chains_) {
         const auto is_outside = [&, layer = layer](size_t reader) {
-          return std::ranges::count(layers_[layer].nodes, reader) == 0;
+          return !std::ranges::contains(layers_[layer].nodes, reader);
         };
         if (readers_[tensor].empty() || std::ranges::any_of(readers_[tensor], is_outside))
           cuts_.emplace(tensor);

@@ -48,7 +48,7 @@ class Placer {
 
   bool is_integer_input(size_t node, std::string_view name) const {
     const LayerGroup* layer = integer_layer(node);
-    return layer != nullptr && std::ranges::count(layer->inputs, name) > 0;
+    return layer != nullptr && std::ranges::contains(layer->inputs, name);
   }
 
   /// Returns whether it learnt anything.
@@ -91,7 +91,7 @@ class Placer {
 
   void convert_outputs(const LayerGroup& layer, const SourceNode& node) {
     for (const std::string& output : node.outputs) {
-      if (std::ranges::count(layer.outputs, output) > 0) convert_for_all(output);
+      if (std::ranges::contains(layer.outputs, output)) convert_for_all(output);
     }
     if (layer.kind == LayerKind::selection) share_scale(layer.inputs[0], layer.outputs[0]);
     if (layer.kind == LayerKind::lookup)

@@ -55,7 +55,7 @@ class QdqWriter {
       if (found == conversions_.end()) continue;
       // The model's output keeps its name, so that name moves to the far side of the conversion.
       if (found->second.is_for_all &&
-          std::ranges::count(graph_.outputs, output, &TensorInfo::name) > 0) {
+          std::ranges::contains(graph_.outputs, output, &TensorInfo::name)) {
         if (node.name.empty()) node.name = display_name(node);
         output = editor_.fresh(output + "_float");
       }

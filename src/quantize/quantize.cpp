@@ -25,7 +25,7 @@ void check(const SourceModel& model, const QuantizeOptions& options) {
   }
   for (const SourceNode& node : model.graph.nodes) {
     if (node.function) continue;
-    if (node.op.find("uantize") != std::string::npos || node.op.starts_with("QLinear")) {
+    if (node.op.contains("uantize") || node.op.starts_with("QLinear")) {
       fail("the model is already quantised: it has {}", describe(node));
     }
   }

@@ -15,7 +15,7 @@ namespace {
 /// For a node that works along `axes`, and whose operands and results all have time in one place.
 Results unless_along_time(Conversion& conversion, Node& node, const Axes& axes,
                           const char* action) {
-  if (std::ranges::count(axes, time_axis(conversion, node)) > 0) {
+  if (std::ranges::contains(axes, time_axis(conversion, node))) {
     fail("{} over all of time, so its output needs the whole signal", action);
   }
   return stream_elementwise(conversion, node);

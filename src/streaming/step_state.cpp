@@ -121,7 +121,7 @@ Values StepState::after_flush(const Values& values, int64_t steps) {
   const Value flush = flush_step();
   Values all;
   for (const Slot& slot : slots_) all.push_back(slot.next);
-  all.insert(all.end(), values.begin(), values.end());
+  all.append_range(values);
   Values latest = all;
   for (int64_t step = 1; step <= steps; ++step) {
     std::unordered_map<int, Value> state;

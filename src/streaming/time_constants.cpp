@@ -61,7 +61,7 @@ std::optional<Signal> counting_signal(StepState& state, Value x, Signal signal) 
   const Value slope = repeated_frame(from(1) - from(0), axis);
   if (!slope) return {};
   std::vector<int64_t> numbers(signal.rate());
-  std::iota(numbers.begin(), numbers.end(), -signal.delay);
+  std::ranges::iota(numbers, -signal.delay);
   const Value frame_numbers =
       state.all_steps_taken() * static_cast<double>(signal.rate()) +
       ops::integer_table(x.graph(), with_size(Shape(x.rank(), 1), axis, signal.rate()), numbers);

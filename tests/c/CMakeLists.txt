@@ -4,7 +4,6 @@ set_tests_properties(c.write_models PROPERTIES FIXTURES_SETUP c_models)
 
 foreach(program c_api_test builder_test)
   add_executable(${program} ${program}.c)
-  set_target_properties(${program} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
   target_compile_options(${program} PRIVATE -Wpedantic)
   target_link_libraries(${program} PRIVATE runnel::runnel)
 endforeach()

@@ -221,7 +221,7 @@ class Mutator {
     for (const TensorInfo& input : graph.inputs) names.push_back(input.name);
     for (const auto& [name, weights] : graph.initializers) names.push_back(name);
     for (const SourceNode& node : std::span(graph.nodes).first(place)) {
-      names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+      names.append_range(node.outputs);
     }
     return pick(names);
   }
@@ -229,7 +229,7 @@ class Mutator {
   void change_operator(SourceNode& node) {
     const std::span<const onnx::Family> families = onnx::families();
     const std::string_view name = pick(pick(families).operators).name;
-    if (name.find('.') != name.npos) return;
+    if (name.contains('.')) return;
     node.op = name;
     node.attributes.clear();
     node.inputs.resize(std::min<size_t>(node.inputs.size(), 1 + below(3)));

@@ -13,7 +13,7 @@ import sample_files
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/*.md"))]
 BLOCK = re.compile(r"^```(.*)\n((?:.*\n)*?)```$", re.M)
-COMPILERS = {"c": ["cc", "-std=c99"], "cpp": ["c++", "-std=c++20"]}
+COMPILERS = {"c": ["cc", "-std=c23"], "cpp": ["c++", "-std=c++23"]}
 
 
 def name_of(page):

@@ -85,7 +85,7 @@ def test_a_wheel_from_the_git_url_works_in_a_clean_environment(tmp_path):
 
 
 PROJECT = """
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(holds_runnel LANGUAGES C CXX)
 add_subdirectory(.. runnel)
 add_executable(program main.c)

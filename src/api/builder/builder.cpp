@@ -53,8 +53,7 @@ struct Builder::Impl {
   }
 
   void check_new(const std::string& name) const {
-    if (name.empty() || name.find('/') != std::string::npos)
-      fail("a name must not be empty or contain \"/\"");
+    if (name.empty() || name.contains('/')) fail("a name must not be empty or contain \"/\"");
     if (tensors.contains(name)) fail("the name \"{}\" is taken", name);
   }
 
@@ -157,7 +156,7 @@ void Builder::output(const std::string& tensor, const std::string& name) {
     located([&] { return fmt::format("output \"{}\"", name); }, [&] { impl_->check_new(name); });
     graph.nodes.push_back({name, "Identity", "", builder::opset, {tensor}, {name}});
     flow.name = name;
-  } else if (std::ranges::count(graph.outputs, tensor, &TensorInfo::name) > 0) {
+  } else if (std::ranges::contains(graph.outputs, tensor, &TensorInfo::name)) {
     fail("\"{}\" is an output already", tensor);
   }
   graph.outputs.push_back(impl_->remember(flow));

@@ -228,7 +228,7 @@ void set(Any& layer, std::string_view name, const Setting& value) {
   Setter setter(name, value);
   located([&] { return fmt::format("{} of {}", name, kind_of(layer)); },
           [&] { std::visit(setter, layer); });
-  if (std::ranges::count(setter.names, name) > 0) return;
+  if (std::ranges::contains(setter.names, name)) return;
   if (setter.names.empty()) fail("{} has no settings, but \"{}\" is given", kind_of(layer), name);
   fail("{} has no setting \"{}\"; it has {}", kind_of(layer), name, fmt::join(setter.names, ", "));
 }

@@ -17,7 +17,7 @@ Flow write(Writer& out, const layers::Reshape& layer) {
   if (unknown > 1 || std::ranges::any_of(known, [](int64_t size) { return size < 1; }))
     fail("its sizes must be positive, but for one that may be -1");
   Shape shape = layer.shape;
-  if (const auto sample = std::span(x.shape).subspan(1); std::ranges::count(sample, open) == 0) {
+  if (const auto sample = std::span(x.shape).subspan(1); !std::ranges::contains(sample, open)) {
     const int64_t count = element_count(sample), stated = element_count(known);
     if (unknown > 0 ? count % stated != 0 : count != stated) {
       fail("\"{}\" has {} elements after its batch, which do not make {}", x.name, count,

@@ -9,7 +9,7 @@
 namespace runnel::builder {
 namespace {
 
-using Kind = layers::Conv::Kind;
+using ConvKind = layers::Conv::Kind;
 
 Shape per_axis(std::string_view what, const Shape& sizes, size_t count, int64_t least) {
   if (sizes.size() != 1 && sizes.size() != count)
@@ -26,7 +26,7 @@ struct Margins {
   /// As ONNX lists them.
   Shape joined() const {
     Shape all = before;
-    all.insert(all.end(), after.begin(), after.end());
+    all.append_range(after);
     return all;
   }
 };
@@ -132,9 +132,9 @@ class Windows {
 };
 
 /// ONNX's layout is PyTorch's.
-Value onnx_kernel(Value keras, Kind kind) {
+Value onnx_kernel(Value keras, ConvKind kind) {
   const int rank = keras.rank();
-  if (kind == Kind::depthwise) {
+  if (kind == ConvKind::depthwise) {
     const Shape filters = with_size(keras.shape(), rank - 1, keras.dim(-2) * keras.dim(-1));
     keras = ops::reshape(keras, with_size(filters, rank - 2, 1));
   }
@@ -153,8 +153,8 @@ std::pair<int, size_t> edged_axes(const Writer& out) {
 Flow write(Writer& out, const layers::Conv& layer) {
   const Flow& x = out.float_input(3);
   const int64_t channels = fixed_length(x, out.channel_axis(x), "number of channels");
-  const bool is_transposed = layer.kind == Kind::transposed,
-             is_depthwise = layer.kind == Kind::depthwise;
+  const bool is_transposed = layer.kind == ConvKind::transposed,
+             is_depthwise = layer.kind == ConvKind::depthwise;
   if (!is_transposed && !layer.output_padding.empty())
     fail("only a transposed convolution has output_padding");
   if (is_depthwise && layer.groups != 1) fail("a depthwise convolution takes no groups");

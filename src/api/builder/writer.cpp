@@ -90,7 +90,7 @@ Value Writer::weights(std::string_view role, const layers::Matrix& given, DataTy
   const auto* sparse = std::get_if<layers::Csr>(&given);
   const Tensor& values = sparse != nullptr ? sparse->values : std::get<Tensor>(given);
   const Shape& shape = sparse != nullptr ? sparse->shape : values.shape();
-  if (std::ranges::count(shape, 0) > 0)
+  if (std::ranges::contains(shape, 0))
     fail("its {} has shape {}, with no elements", role, to_string(shape));
   const Tensor converted = values.type() == type ? Tensor(values.view()) : values.cast(type);
   const bool fits =
@@ -120,7 +120,7 @@ Value Writer::weights(std::string_view role, const layers::Matrix& given, const 
 
 Name Writer::renamed(const Name& tensor, const Name& name) {
   const auto produces = [&](const SourceNode& node) {
-    return std::ranges::count(node.outputs, tensor) > 0;
+    return std::ranges::contains(node.outputs, tensor);
   };
   const bool is_inner =
       tensor.starts_with(name_ + '/') && std::ranges::any_of(part.graph.nodes, produces);

@@ -97,7 +97,8 @@ void report_text(const Measurement& result) {
 }  // namespace
 
 void bench(const BenchArguments& arguments) {
-  (arguments.json ? report_json : report_text)(measure(arguments));
+  const auto result = measure(arguments);
+  arguments.json ? report_json(result) : report_text(result);
 }
 
 }  // namespace runnel::cli

@@ -35,7 +35,7 @@ void compile(const CompileArguments& arguments) {
   options.name = arguments.name.value_or(bundle_name_of(arguments.model));
   const Model model = Model::load(arguments.model, to_options(arguments));
   const Bundle bundle = runnel::compile(model, arguments.folder, options);
-  (arguments.json ? report_json : report_text)(bundle, arguments.folder);
+  arguments.json ? report_json(bundle, arguments.folder) : report_text(bundle, arguments.folder);
 }
 
 }  // namespace runnel::cli

@@ -113,7 +113,8 @@ void evaluate(const EvaluateArguments& arguments) {
                           .progress = show_progress(!arguments.json)};
   if (!arguments.against.empty()) options.against = Model::load(arguments.against, model_options);
   const Tensors data = in_file(arguments.data, [&] { return read_npz(arguments.data); });
-  (arguments.json ? report_json : report_text)(runnel::evaluate(model, data, options));
+  const auto result = runnel::evaluate(model, data, options);
+  arguments.json ? report_json(result) : report_text(result);
   if (!arguments.json && !model_options.stream_axis.empty() && !data.contains("reset")) {
     fmt::print(
         "\nThe samples ran as one stream. To score each on its own, leave out --stream-axis.\n");

@@ -95,7 +95,7 @@ void inspect(const InspectArguments& arguments) {
     const std::string page = html_report(arguments.model.filename().string(), found);
     save_file(arguments.html, std::as_bytes(std::span(page)));
   }
-  (arguments.json ? report_json : report_text)(found);
+  arguments.json ? report_json(found) : report_text(found);
 }
 
 }  // namespace runnel::cli

@@ -108,7 +108,7 @@ void run(const RunArguments& arguments) {
   if (!file.empty()) check_output_path(file);
   const Outputs outputs = compute(arguments, std::move(options));
   if (!file.empty()) write_outputs(file, outputs, arguments.rate);
-  (arguments.json ? report_json : report_text)(outputs, file);
+  arguments.json ? report_json(outputs, file) : report_text(outputs, file);
 }
 
 }  // namespace runnel::cli

@@ -85,7 +85,7 @@ bool add_affine(Affine& sum, const std::optional<Piece>& found, double scale, in
     }
   }
   if (const auto terms = product_terms(piece, scale)) {
-    sum.terms.insert(sum.terms.end(), terms->begin(), terms->end());
+    sum.terms.append_range(*terms);
     return true;
   }
   sum.others.push_back(piece);
@@ -165,7 +165,7 @@ class Expander {
     for (const Monomial& left : first) {
       for (const Monomial& right : second) {
         Monomial both = {left.coefficient * right.coefficient, left.atoms};
-        both.atoms.insert(both.atoms.end(), right.atoms.begin(), right.atoms.end());
+        both.atoms.append_range(right.atoms);
         add_monomial(product, std::move(both));
       }
     }

@@ -192,7 +192,7 @@ ops::RecurrentInputs layer_inputs(const Layer& layer, std::span<const Link> link
     for (const Block& block : gate.inputs) blocks.push_back(block.matrix(units));
     input_weights.push_back(ops::concat(blocks, 1));
     recurrent_weights.push_back(gate.state.matrix(units));
-    bias.insert(bias.end(), gate.bias.begin(), gate.bias.end());
+    bias.append_range(gate.bias);
   }
   ops::RecurrentInputs inputs{ops::concat(sequences, 2), ops::concat(input_weights, 0),
                               ops::concat(recurrent_weights, 0), constant_vector(graph, bias),

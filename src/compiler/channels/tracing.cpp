@@ -48,7 +48,7 @@ bool works_along(const Node& node, int axis) {
   if (const auto* unfold = node.as<ops::Unfold>()) return unfold->axis != axis;
   if (const auto* concat = node.as<ops::Concat>()) return concat->axis != axis;
   if (const auto* reduce = node.as<ops::Reduce>())
-    return std::ranges::count(reduce->axes, axis) == 0;
+    return !std::ranges::contains(reduce->axes, axis);
   if (ops::is_integer_sum(node)) return !node.inputs[weights] && axis < rank_of(node);
   return node.as<ops::Map>() != nullptr || node.as<ops::Cast>() != nullptr ||
          node.as<ops::Broadcast>() != nullptr || ops::integer_map_operands(node) > 0;
@@ -129,8 +129,8 @@ std::optional<Channels> Trace::follow_sum(Node& node) {
   if (input != nullptr) pin(node.inputs[signal]);
 
   Channels started{*axis, std::vector<int>(node.output().dim(*axis))};
-  std::iota(started.labels.begin(), started.labels.end(), label_count());
-  parents_.insert(parents_.end(), started.labels.begin(), started.labels.end());
+  std::ranges::iota(started.labels, label_count());
+  parents_.append_range(started.labels);
   return joined(std::move(started), std::span(node.inputs).subspan(bias));
 }
 

@@ -93,7 +93,7 @@ class Tabulator {
         op != nullptr && !source_ && size_of(x.input().type()) == 1) {
       source_ = x;
       std::vector<uint8_t> bits(256);
-      std::iota(bits.begin(), bits.end(), 0);
+      std::ranges::iota(bits, 0);
       const Value all = x.graph().add_constant(Tensor::of({256}, bits).cast(x.input().type()));
       return tables_[x.id()] = cast(op->in_floats(all), DataType::float64);
     }

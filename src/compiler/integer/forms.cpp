@@ -59,7 +59,7 @@ std::optional<Traced> trace(Value weights, int depth = 0) {
     return traced;
   });
   if (parts.empty()) return {};
-  const bool are_bytes = std::ranges::count(parts, Value(), &Traced::bytes) == 0;
+  const bool are_bytes = !std::ranges::contains(parts, Value(), &Traced::bytes);
   return Traced{reapplied(weights, parts, &Traced::scales),
                 are_bytes ? reapplied(weights, parts, &Traced::bytes) : Value()};
 }

@@ -19,7 +19,7 @@ struct Mixed {
 };
 
 int place_of(const Quantisation& form, std::vector<Quantisation>& forms) {
-  if (std::ranges::count(forms, form) == 0) forms.push_back(form);
+  if (!std::ranges::contains(forms, form)) forms.push_back(form);
   return static_cast<int>(std::ranges::find(forms, form) - forms.begin());
 }
 

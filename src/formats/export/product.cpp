@@ -85,7 +85,7 @@ std::string write_convolution(Exporter& out, const Convolution& convolution, Val
 
 Axes joined(std::initializer_list<Axes> groups) {
   Axes all;
-  for (const Axes& group : groups) all.insert(all.end(), group.begin(), group.end());
+  for (const Axes& group : groups) all.append_range(group);
   return all;
 }
 

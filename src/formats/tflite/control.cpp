@@ -142,7 +142,7 @@ Names assign_variable(Call& call) {
   return {};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator control_table[] = {
     {"ASSIGN_VARIABLE", assign_variable},
     {"CALL_ONCE", call_once, 103},
     {"IF", branch, 92},
@@ -153,6 +153,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Operators control_operators() { return operators; }
+Operators control_operators() { return control_table; }
 
 }  // namespace runnel::tflite

@@ -114,7 +114,7 @@ Names dequantise(Call& call) {
   return {call.real(0)};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator elementwise_table[] = {
     {"ABS", unary<"Abs">},
     {"ADD", with_activation<"Add">, 11},
     {"ADD_N", sum_of_all},
@@ -169,6 +169,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Operators elementwise_operators() { return operators; }
+Operators elementwise_operators() { return elementwise_table; }
 
 }  // namespace runnel::tflite

@@ -152,7 +152,7 @@ DataType FileTensor::type() const {
 
 bool FileTensor::is_resource() const { return has_type(*this, "resource"); }
 bool FileTensor::is_complex() const { return has_type(*this, "complex64"); }
-bool FileTensor::is_empty() const { return std::ranges::count(shape, 0) > 0; }
+bool FileTensor::is_empty() const { return std::ranges::contains(shape, 0); }
 
 const Shape& FileTensor::checked_shape() const {
   if (rank() > max_rank) unsupported("more than {} axes", max_rank);

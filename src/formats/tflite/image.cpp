@@ -49,7 +49,7 @@ struct Blocks {
   /// The order that moves one axis, of a tensor that has had an axis split in two.
   Shape moving(int64_t from, int64_t to) const {
     Shape order(rank + 1);
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     order.erase(order.begin() + from);
     order.insert(order.begin() + to, from);
     return order;
@@ -85,7 +85,7 @@ Names batch_to_space(Call& call) {
   return {x};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator image_table[] = {
     {"BATCH_TO_SPACE_ND", batch_to_space},    {"DEPTH_TO_SPACE", move_blocks<"DepthToSpace">, 94},
     {"RESIZE_BILINEAR", resize_bilinear, 15}, {"RESIZE_NEAREST_NEIGHBOR", resize_nearest, 74},
     {"SPACE_TO_BATCH_ND", space_to_batch},    {"SPACE_TO_DEPTH", move_blocks<"SpaceToDepth">, 19},
@@ -93,6 +93,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Operators image_operators() { return operators; }
+Operators image_operators() { return image_table; }
 
 }  // namespace runnel::tflite

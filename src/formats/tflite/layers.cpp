@@ -213,14 +213,14 @@ Names batched_product(Call& call) {
     if (!call.options.flag(index)) return call.real(index);
     Shape order(call.input(index).checked_shape().size());
     if (order.size() < 2) fail("input \"{}\" needs at least 2 axes", call.input(index).name);
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     std::iter_swap(order.end() - 1, order.end() - 2);
     return call.real_transposed(index, order);
   };
   return {call.quantised(call.graph.add("MatMul", {operand(0), operand(1)}))};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator layer_table[] = {
     {"AVERAGE_POOL_2D", pool<Pooling::average>, 5},
     {"BATCH_MATMUL", batched_product, 101},
     {"CONV_2D", convolution, 1},
@@ -240,6 +240,6 @@ Name float_bias(Call& call, size_t input, size_t weights, size_t bias) {
                                 call.graph.constant(Tensor::of({std::ssize(units)}, units))});
 }
 
-Operators layer_operators() { return operators; }
+Operators layer_operators() { return layer_table; }
 
 }  // namespace runnel::tflite

@@ -122,7 +122,7 @@ Names range(Call& call) {
   return {call.graph.add("Range", {call.stored(0), call.stored(1), call.stored(2)})};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator layout_table[] = {
     {"BROADCAST_TO", with_list<"Expand">},
     {"CONCATENATION", concatenate, 10},
     {"EXPAND_DIMS", with_list<"Unsqueeze">},
@@ -144,6 +144,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Operators layout_operators() { return operators; }
+Operators layout_operators() { return layout_table; }
 
 }  // namespace runnel::tflite

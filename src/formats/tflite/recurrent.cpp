@@ -310,7 +310,7 @@ Names low_rank_filter(Call& call) {
   return {quantisation_of(call.output()) ? call.quantised(y) : call.activated(y, activation)};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator recurrent_table[] = {
     {"LSTM", lstm_step, 14},
     {"RNN", rnn_step, 7},
     {"SVDF", low_rank_filter, 6},
@@ -320,6 +320,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Operators recurrent_operators() { return operators; }
+Operators recurrent_operators() { return recurrent_table; }
 
 }  // namespace runnel::tflite

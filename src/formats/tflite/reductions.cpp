@@ -76,7 +76,7 @@ Names unit_length(Call& call) {
   return {call.quantised(call.activated(y, activation))};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator reduction_table[] = {
     {"ARG_MAX", position_of_extreme<"ArgMax">},
     {"ARG_MIN", position_of_extreme<"ArgMin">},
     {"CUMSUM", running_sum, 102},
@@ -95,6 +95,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Operators reduction_operators() { return operators; }
+Operators reduction_operators() { return reduction_table; }
 
 }  // namespace runnel::tflite

@@ -189,7 +189,7 @@ Names update_slice(Call& call) {
                   0, rank)};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator slicing_table[] = {
     {"DYNAMIC_UPDATE_SLICE", update_slice},
     {"EMBEDDING_LOOKUP", look_up_embeddings},
     {"GATHER", gather, 23},
@@ -204,6 +204,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Operators slicing_operators() { return operators; }
+Operators slicing_operators() { return slicing_table; }
 
 }  // namespace runnel::tflite

@@ -41,7 +41,7 @@ std::vector<Level> levels_of(const Table& sparsity, const Shape& shape) {
   const auto rank = std::ssize(shape);
   expect(std::ssize(blocked) <= rank, "a block has too many axes");
   Shape all(rank + blocked.size());
-  std::iota(all.begin(), all.end(), 0);
+  std::ranges::iota(all, 0);
   expect(std::ranges::is_permutation(order, all) && tables.size() == all.size(),
          "its levels do not match its axes");
 

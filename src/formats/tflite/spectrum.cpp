@@ -35,7 +35,7 @@ Names magnitude(Call& call) {
                          {{"keepdims", 0}})};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator spectrum_table[] = {
     {"COMPLEX_ABS", magnitude},
     {"IMAG", complex_part<1>},
     {"REAL", complex_part<0>},
@@ -44,6 +44,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Operators spectrum_operators() { return operators; }
+Operators spectrum_operators() { return spectrum_table; }
 
 }  // namespace runnel::tflite

@@ -76,7 +76,7 @@ Values branch(Value condition, std::shared_ptr<Graph> if_true, std::shared_ptr<G
 Values loop(int64_t trip_count, Value condition, std::shared_ptr<Graph> body, const Values& carried,
             const Values& fixed) {
   Values inputs = carried;
-  inputs.insert(inputs.end(), fixed.begin(), fixed.end());
+  inputs.append_range(fixed);
   const Values results = values_of(body->outputs);
   if (body->inputs.empty() || results.size() <= carried.size())
     fail("the loop's body has too few inputs or outputs");

@@ -147,7 +147,7 @@ const char* name_of(Function function) {
       "multiply", "divide",     "min",   "max",   "pow",        "remainder", "modulo",
       "leaky",    "wrap_index", "equal", "less",  "less_equal", "select"};
   static_assert(names.size() == static_cast<size_t>(Function::select) + 1);
-  return names[static_cast<size_t>(function)];
+  return names[std::to_underlying(function)];
 }
 
 bool commutes(Function function) {

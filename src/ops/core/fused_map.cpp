@@ -82,7 +82,7 @@ class ProgramCompiler {
 
   int last_reader_of(Value value) const {
     int reader = static_cast<int>(nodes_.size()) - 1;
-    while (std::ranges::count(nodes_[reader]->inputs, value) == 0) --reader;
+    while (!std::ranges::contains(nodes_[reader]->inputs, value)) --reader;
     return reader;
   }
 
@@ -112,7 +112,7 @@ Axes elementwise_order(Lowering& lowering, const Values& inputs, Value result) {
   for (const Value input : inputs) {
     if (input.is_constant()) continue;
     const View view = lowering.view(input);
-    const bool has_run = std::ranges::count(view.strides, 1) > 0;
+    const bool has_run = std::ranges::contains(view.strides, 1);
     const int64_t weight = input.size() * (has_run ? 2 : 1);
     if (weight > most && input.size() == result.size()) {
       most = weight;
@@ -126,7 +126,7 @@ Axes elementwise_order(Lowering& lowering, const Values& inputs, Value result) {
 
 bool runs_on_floats(const Node& node) {
   const auto is = [](DataType type, std::initializer_list<DataType> types) {
-    return std::ranges::count(types, type) > 0;
+    return std::ranges::contains(types, type);
   };
   using enum DataType;
   if (const auto* cast = node.as<Cast>()) {
@@ -158,7 +158,7 @@ void lower_program(Lowering& lowering, Program program, Value result) {
     // A transposing copy moves whole vectors, where a strided load moves one float at a time.
     // Under a few vectors, that does not pay for its step.
     const bool transposes = lanes > 1 && !order.empty() && view.strides[order.back()] != 0 &&
-                            std::ranges::count(view.strides, 1) > 0 && input.size() >= lanes * 4;
+                            std::ranges::contains(view.strides, 1) && input.size() >= lanes * 4;
     if (transposes && !view.is_contiguous_along(order.back()))
       view = lowering.arranged(input, order);
   }

@@ -72,7 +72,7 @@ struct IntegerSum final : Op {
     }
     Axes run = adjacent_run(view, rank);
     const auto is_tap = [&](int axis) {
-      return a.dim(axis) > 1 && std::ranges::count(run, axis) == 0;
+      return a.dim(axis) > 1 && !std::ranges::contains(run, axis);
     };
     if (std::ranges::count_if(depth, is_tap) >= std::ssize(params.depth)) {
       view = lowering.dense(a);

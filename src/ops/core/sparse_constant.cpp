@@ -180,7 +180,7 @@ class SparseEvaluator {
         placements.push_back({static_cast<uint32_t>(line * inner + position % run),
                               static_cast<uint32_t>(placements.size())});
       }
-      bytes.insert(bytes.end(), part->values.bytes().begin(), part->values.bytes().end());
+      bytes.append_range(part->values.bytes());
     }
     const Shape count = {std::ssize(placements)};
     return placed(x.shape(), std::move(placements), Tensor({x.type(), count, bytes.data()}));

@@ -232,7 +232,7 @@ class SumLowering {
     layout.depth_axes = depth_order(guide, choice);
     layout.row_axes = guide.rank() > 0 ? order_like(guide) : result_axes();
     std::erase_if(layout.row_axes, [&](int axis) {
-      return axis >= result_.rank() || std::ranges::count(layout.lane_axes, axis) > 0;
+      return axis >= result_.rank() || std::ranges::contains(layout.lane_axes, axis);
     });
     const Axes order = moved_last(layout.row_axes, layout.lane_axes);
 

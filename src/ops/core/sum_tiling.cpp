@@ -10,15 +10,15 @@ namespace {
 
 using kernels::ProductForm;
 using kernels::ProductParams;
-using Loop = kernels::Loop<ProductParams::operand_count>;
+using SumLoop = kernels::Loop<ProductParams::operand_count>;
 
 bool moves_along(const View& view, int axis) {
   return axis < view.rank() && view.strides[axis] != 0;
 }
 
 /// The longest loop, preferring one along which b stands still, as most tiles require.
-Loop take_rows(std::vector<Loop>& loops, bool must_share_b) {
-  const auto merit = [&](const Loop& loop) -> int64_t {
+SumLoop take_rows(std::vector<SumLoop>& loops, bool must_share_b) {
+  const auto merit = [&](const SumLoop& loop) -> int64_t {
     if (loop.stride[ProductParams::b] == 0) return 2 * loop.size;
     return must_share_b ? 0 : loop.size;
   };
@@ -79,8 +79,8 @@ std::optional<ProductParams> tile_sum(const SumLayout& layout, const kernels::Ge
     if (along_rows != p.depth + depth.size()) std::swap(*along_rows, p.depth[0]);
   }
   // Lines repeat a panel's work. That pays when they share its b, which then stays in cache.
-  const auto shares_b =
-      std::ranges::find(loops, 0, [](const Loop& loop) { return loop.stride[ProductParams::b]; });
+  const auto shares_b = std::ranges::find(
+      loops, 0, [](const SumLoop& loop) { return loop.stride[ProductParams::b]; });
   p.lines = take_loop(loops, shares_b != loops.end() ? shares_b : loops.begin());
   if (loops.size() > std::size(p.batch.loop)) return {};
   assign(p.batch, loops);

@@ -99,7 +99,7 @@ Operands dropout(const Call& call) {
   return {x, filled(call.graph(), call.opset() < 10 ? x.type() : DataType::boolean, x.shape(), 1)};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator activation_table[] = {
     {"Celu", celu, 1, "alpha"},
     {"Dropout", dropout, 3, "ratio seed", "Training mode is refused unless the ratio is 0."},
     {"Elu", elu, 1, "alpha"},
@@ -121,6 +121,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family activation_family() { return {"Activations", operators}; }
+Family activation_family() { return {"Activations", activation_table}; }
 
 }  // namespace runnel::onnx

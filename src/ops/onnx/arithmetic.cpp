@@ -35,7 +35,7 @@ Operands variadic(const Call& call) {
   return {result};
 }
 
-Operands average(const Call& call) {
+Operands mean_of_inputs(const Call& call) {
   return {variadic<Function::add>(call)[0].tensor / static_cast<double>(call.input_count())};
 }
 
@@ -108,7 +108,7 @@ Operands cast_like(const Call& call) { return convert(call, call.declared_type(1
 constexpr std::string_view only_float8 =
     "`saturate` and `round_mode` concern only 8-bit floats, which are refused.";
 
-constexpr Operator operators[] = {
+constexpr Operator arithmetic_table[] = {
     {"Abs", unary<Function::abs>, 1},
     {"Add", binary<Function::add>, 2},
     {"And", binary<Function::min>, 2},
@@ -132,7 +132,7 @@ constexpr Operator operators[] = {
     {"LessOrEqual", binary<Function::less_equal>, 2},
     {"Log", floating<Function::log>, 1},
     {"Max", variadic<Function::max>, Operator::any_number},
-    {"Mean", average, Operator::any_number},
+    {"Mean", mean_of_inputs, Operator::any_number},
     {"Min", variadic<Function::min>, Operator::any_number},
     {"Mod", modulo, 2, "fmod=0|1"},
     {"Mul", binary<Function::multiply>, 2},
@@ -154,6 +154,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family arithmetic_family() { return {"Arithmetic, comparison and logic", operators}; }
+Family arithmetic_family() { return {"Arithmetic, comparison and logic", arithmetic_table}; }
 
 }  // namespace runnel::onnx

@@ -161,7 +161,7 @@ Axes resolve_axes(const std::vector<int64_t>& axes, int rank) {
   Axes resolved;
   for (int64_t given : axes) {
     const int axis = resolve_axis(given, rank);
-    if (std::ranges::count(resolved, axis) > 0) fail("axis {} is given twice", axis);
+    if (std::ranges::contains(resolved, axis)) fail("axis {} is given twice", axis);
     resolved.push_back(axis);
   }
   return resolved;

@@ -23,7 +23,7 @@ Value number_table(Graph& graph, DataType type, Shape shape, const std::vector<d
 
 Value positions(Graph& graph, int64_t count, int axis, int rank) {
   std::vector<int64_t> counting(table_size({count}));
-  std::iota(counting.begin(), counting.end(), 0);
+  std::ranges::iota(counting, 0);
   Shape shape(rank, 1);
   shape[axis] = count;
   return integer_table(graph, std::move(shape), counting);

@@ -133,7 +133,7 @@ Operands transposed_convolution(const Call& call) {
   return {y};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator convolution_table[] = {
     {"Conv", convolution, 3, convolution_attributes},
     {"ConvTranspose", transposed_convolution, 3,
      "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID dilations group kernel_shape output_padding "
@@ -149,6 +149,6 @@ Value convolve_inputs(const Call& call, Value x, Value weights, size_t weights_i
   return convolve_windows(x, weights, sliding_windows(call, x, kernel), groups);
 }
 
-Family convolution_family() { return {"Convolution", operators}; }
+Family convolution_family() { return {"Convolution", convolution_table}; }
 
 }  // namespace runnel::onnx

@@ -18,14 +18,12 @@ struct Term {
   std::string labels;
 };
 
-bool has(std::string_view labels, char label) { return labels.find(label) != labels.npos; }
-
 /// The labels, each once, that satisfy `keep`.
 template <class Keep>
 std::string labels_where(std::string_view labels, Keep keep) {
   std::string kept;
   for (char label : labels) {
-    if (keep(label) && !has(kept, label)) kept += label;
+    if (keep(label) && !kept.contains(label)) kept += label;
   }
   return kept;
 }
@@ -80,20 +78,21 @@ Value arranged(const Term& term, std::string_view labels) {
     shape.push_back(axis == term.labels.npos ? 1 : term.value.shape()[axis]);
   }
   for (int axis = 0; axis < term.value.rank(); ++axis) {
-    if (!has(labels, term.labels[axis])) summed.push_back(axis);
+    if (!labels.contains(term.labels[axis])) summed.push_back(axis);
   }
-  order.insert(order.end(), summed.begin(), summed.end());
+  order.append_range(summed);
   const Value x = summed.empty() ? term.value : reduce(Reduction::sum, term.value, summed);
   return reshape(transpose(x, std::move(order)), std::move(shape));
 }
 
 /// Multiplies two terms, and sums over every label that is not `needed`.
 Term contracted(const Term& left, const Term& right, std::string_view needed) {
-  const std::string kept = labels_where(
-      needed, [&](char label) { return has(left.labels, label) || has(right.labels, label); });
+  const std::string kept = labels_where(needed, [&](char label) {
+    return left.labels.contains(label) || right.labels.contains(label);
+  });
   // An axis of length 1 broadcasts, so its partner is summed on its own.
   const std::string depth = labels_where(left.labels, [&](char label) {
-    if (has(needed, label) || !has(right.labels, label)) return false;
+    if (needed.contains(label) || !right.labels.contains(label)) return false;
     return left.value.shape()[left.labels.find(label)] != 1 &&
            right.value.shape()[right.labels.find(label)] != 1;
   });
@@ -119,7 +118,7 @@ Value einsum(std::string_view equation, const Values& operands) {
     all += terms.emplace_back(labelled(operands[index], written[index])).labels;
   }
   const std::string ellipsis =
-      labels_where(ellipsis_labels, [&](char label) { return has(all, label); });
+      labels_where(ellipsis_labels, [&](char label) { return all.contains(label); });
   std::string output;
   if (arrow == compact.npos) {
     output = labels_where(all, [&](char label) { return std::ranges::count(inputs, label) == 1; });
@@ -128,7 +127,7 @@ Value einsum(std::string_view equation, const Values& operands) {
   } else {
     output = spell_out(compact.substr(arrow + 2), ellipsis);
   }
-  if (labels_where(output, [&](char label) { return has(all, label); }) != output) {
+  if (labels_where(output, [&](char label) { return all.contains(label); }) != output) {
     fail("the output of equation \"{}\" repeats a label, or has one that no input has", equation);
   }
 

@@ -205,13 +205,13 @@ Operands stft(const Call& call) {
   return {transform_last_axis(frames, {call.flag("onesided", true) ? length / 2 + 1 : length})};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator fourier_table[] = {
     {"DFT", dft, 3, "axis inverse onesided", "O(n log n) at every length."},
     {"STFT", stft, 4, "onesided", "O(n log n) at every length."},
 };
 
 }  // namespace
 
-Family fourier_family() { return {"Fourier transforms", operators}; }
+Family fourier_family() { return {"Fourier transforms", fourier_table}; }
 
 }  // namespace runnel::onnx

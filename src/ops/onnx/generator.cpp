@@ -137,7 +137,7 @@ Operands mel_weight_matrix(const Call& call) {
   return {number_table(call.graph(), type, {bins, bands}, weights)};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator generator_table[] = {
     {"BlackmanWindow", blackman_window, 1, "periodic output_datatype=TYPE"},
     {"Constant", constant, 0, "sparse_value value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", constant_of_shape, 1, "value"},
@@ -151,6 +151,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family generator_family() { return {"Constants", operators}; }
+Family generator_family() { return {"Constants", generator_table}; }
 
 }  // namespace runnel::onnx

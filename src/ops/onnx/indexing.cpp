@@ -199,7 +199,7 @@ Operands reverse_sequence(const Call& call) {
   return {gather(merge_axes(x, 0, 2), rows, 0)};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator indexing_table[] = {
     {"Gather", gather_slices, 2, "axis"},
     {"GatherElements", gather_elements, 2, "axis"},
     {"GatherND", gather_tuples, 2, "batch_dims"},
@@ -213,6 +213,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family indexing_family() { return {"Indexing", operators}; }
+Family indexing_family() { return {"Indexing", indexing_table}; }
 
 }  // namespace runnel::onnx

@@ -49,7 +49,7 @@ Operands squeeze_axes(const Call& call) {
   const Axes axes = resolve_axes(call.integers_or_input("axes", 1).value_or(Shape{}), x.rank());
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const bool is_dropped = axes.empty() ? x.dim(axis) == 1 : std::ranges::count(axes, axis) > 0;
+    const bool is_dropped = axes.empty() ? x.dim(axis) == 1 : std::ranges::contains(axes, axis);
     if (!is_dropped) shape.push_back(x.dim(axis));
     if (is_dropped && x.dim(axis) != 1) {
       fail("cannot squeeze axis {} of shape {}", axis, to_string(x.shape()));
@@ -253,7 +253,7 @@ Operands space_to_depth(const Call& call) {
   return {merge_axes(transpose(blocks, inverse_permutation(depth_to_space_order(call))), 1, 4)};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator layout_table[] = {
     {"Concat", concatenate, Operator::any_number, "axis"},
     {"DepthToSpace", depth_to_space, 1, "blocksize mode=DCR|CRD"},
     {"Expand", expand_to, 2},
@@ -272,6 +272,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family layout_family() { return {"Shape and layout", operators}; }
+Family layout_family() { return {"Shape and layout", layout_table}; }
 
 }  // namespace runnel::onnx

@@ -52,7 +52,7 @@ Operands einstein_sum(const Call& call) {
   return {cast(einsum(call.attribute<std::string>("equation"), operands), call.input(0).type())};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator matrix_table[] = {
     {"Einsum", einstein_sum, Operator::any_number, "equation",
      "Operands are contracted from left to right."},
     {"Gemm", general_product, 3, "alpha beta transA transB"},
@@ -61,6 +61,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family matrix_family() { return {"Matrix products", operators}; }
+Family matrix_family() { return {"Matrix products", matrix_table}; }
 
 }  // namespace runnel::onnx

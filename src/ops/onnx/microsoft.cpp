@@ -35,7 +35,7 @@ Operands like_first_input(const Call& call, Value real, size_t scale_index) {
 }
 
 template <Function function>
-Operands binary(const Call& call) {
+Operands quantised_binary(const Call& call) {
   return like_first_input(call, map(function, real_input(call, 0), real_input(call, 3)), 6);
 }
 
@@ -43,7 +43,7 @@ constexpr std::string_view prefix = "QLinear";
 constexpr size_t unary_scale = 3;
 
 /// QLinearX is ONNX's X, perhaps with the channels last.
-Operands unary(const Call& call) {
+Operands quantised_unary(const Call& call) {
   Value x = real_input(call, 0);
   const bool is_moved = call.flag("channels_last") && x.rank() > 1;
   if (is_moved) x = move_axis(x, x.rank() - 1, 1);
@@ -51,7 +51,7 @@ Operands unary(const Call& call) {
   return like_first_input(call, is_moved ? move_axis(y, 1, y.rank() - 1) : y, unary_scale);
 }
 
-Operands softmax(const Call& call) {
+Operands quantised_softmax(const Call& call) {
   // Its default axis is the last, over which every opset's Softmax does the same.
   const bool is_old = call.has("axis") && call.attribute<int64_t>("opset") < 13;
   return like_first_input(
@@ -59,7 +59,7 @@ Operands softmax(const Call& call) {
       unary_scale);
 }
 
-Operands concatenate(const Call& call) {
+Operands quantised_concatenate(const Call& call) {
   std::vector<Argument> parts;
   const DataType type = call.input(2).type();
   for (size_t index = 2; index < call.input_count(); index += 3)
@@ -67,7 +67,7 @@ Operands concatenate(const Call& call) {
   return {integer_output(call, restated(call, "Concat", parts)[0].tensor, 0, type)};
 }
 
-Operands where(const Call& call) {
+Operands quantised_where(const Call& call) {
   const Value chosen =
       restated(call, "Where",
                {given(call, 0), {real_input(call, 1), 1}, {real_input(call, 4), 4}})[0]
@@ -75,7 +75,7 @@ Operands where(const Call& call) {
   return {integer_output(call, chosen, 7, call.input(1).type())};
 }
 
-Operands general_product(const Call& call) {
+Operands quantised_general_product(const Call& call) {
   enum Input { left, left_scale, right = 3, right_scale, bias = 6, scale };
   const Value weights = real_input(call, right, call.flag("transB") ? 0 : 1);
   Value y = restated(call, "Gemm", {{real_input(call, left), left}, {weights, right}})[0].tensor;
@@ -132,7 +132,7 @@ Operands conversion(const Call& call) {
   return restated(call, call.node().op, {given(call, 0), given(call, 1), given(call, 2)});
 }
 
-constexpr Operator operators[] = {
+constexpr Operator microsoft_table[] = {
     {"com.microsoft.DequantizeLinear", conversion, 3, "axis", "", Operator::no_input},
     {"com.microsoft.DynamicQuantizeLSTM", dynamic_lstm, 12,
      "activation_alpha activation_beta activations clip direction=forward|reverse|bidirectional "
@@ -140,23 +140,23 @@ constexpr Operator operators[] = {
      "Runs in float on the dequantised weights: its input and hidden state are not rounded."},
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_product, 5},
     {"com.microsoft.MatMulIntegerToFloat", product_to_float, 7, "", "", 2},
-    {"com.microsoft.QGemm", general_product, 9, "alpha transA transB"},
-    {"com.microsoft.QLinearAdd", binary<Function::add>, 8},
-    {"com.microsoft.QLinearAveragePool", unary, 5,
+    {"com.microsoft.QGemm", quantised_general_product, 9, "alpha transA transB"},
+    {"com.microsoft.QLinearAdd", quantised_binary<Function::add>, 8},
+    {"com.microsoft.QLinearAveragePool", quantised_unary, 5,
      "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID ceil_mode channels_last count_include_pad "
      "kernel_shape pads strides"},
-    {"com.microsoft.QLinearConcat", concatenate, Operator::any_number, "axis"},
-    {"com.microsoft.QLinearGlobalAveragePool", unary, 5, "channels_last"},
-    {"com.microsoft.QLinearLeakyRelu", unary, 5, "alpha"},
-    {"com.microsoft.QLinearMul", binary<Function::multiply>, 8},
-    {"com.microsoft.QLinearSigmoid", unary, 5},
-    {"com.microsoft.QLinearSoftmax", softmax, 5, "axis opset"},
-    {"com.microsoft.QLinearWhere", where, 9},
+    {"com.microsoft.QLinearConcat", quantised_concatenate, Operator::any_number, "axis"},
+    {"com.microsoft.QLinearGlobalAveragePool", quantised_unary, 5, "channels_last"},
+    {"com.microsoft.QLinearLeakyRelu", quantised_unary, 5, "alpha"},
+    {"com.microsoft.QLinearMul", quantised_binary<Function::multiply>, 8},
+    {"com.microsoft.QLinearSigmoid", quantised_unary, 5},
+    {"com.microsoft.QLinearSoftmax", quantised_softmax, 5, "axis opset"},
+    {"com.microsoft.QLinearWhere", quantised_where, 9},
     {"com.microsoft.QuantizeLinear", conversion, 3, "axis"},
 };
 
 }  // namespace
 
-Family microsoft_family() { return {"ONNX Runtime's quantised operators", operators}; }
+Family microsoft_family() { return {"ONNX Runtime's quantised operators", microsoft_table}; }
 
 }  // namespace runnel::onnx

@@ -123,7 +123,7 @@ Operands lp_normalisation(const Call& call) {
   return {select(map(Function::equal, norm, 0), scalar_like(x, 0), x / norm)};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator normalisation_table[] = {
     {"BatchNormalization", batch_normalisation, 5, "epsilon momentum spatial training_mode",
      "The training outputs of opsets before 14 are refused."},
     {"GroupNormalization", group_normalisation, 3, "epsilon num_groups stash_type=1"},
@@ -138,6 +138,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family normalisation_family() { return {"Normalisation", operators}; }
+Family normalisation_family() { return {"Normalisation", normalisation_table}; }
 
 }  // namespace runnel::onnx

@@ -50,7 +50,7 @@ std::optional<std::string> refusal(const Operator& op, const std::string& name,
       return fmt::format("type {} in {}", name_of_type_numbered(*integer), op.name);
     }
     const std::string given = text ? *text : std::to_string(*integer);
-    if (std::ranges::count(split_text(choices, '|'), given) > 0) return {};
+    if (std::ranges::contains(split_text(choices, '|'), given)) return {};
     return fmt::format("{}={} in {}", name, given, op.name);
   }
   return fmt::format("attribute \"{}\" of {}", name, op.name);
@@ -91,7 +91,7 @@ const Operator* find_operator(const SourceNode& node) {
     return table;
   }();
   const auto found = by_name.find(full_name(node));
-  return found == by_name.end() || node.op.find('.') != std::string::npos ? nullptr : found->second;
+  return found == by_name.end() || node.op.contains('.') ? nullptr : found->second;
 }
 
 std::vector<std::string> unsupported_features(const SourceNode& node) {
@@ -103,7 +103,7 @@ std::vector<std::string> unsupported_features(const SourceNode& node) {
   }
   if (!op) return {"operator " + full_name(node)};
   std::vector<std::string> features;
-  if (node.opset > newest_opset && std::ranges::count(redefined_operators(), op->name) > 0) {
+  if (node.opset > newest_opset && std::ranges::contains(redefined_operators(), op->name)) {
     features.push_back(
         fmt::format("{} in opset {}, which is newer than {}", op->name, node.opset, newest_opset));
   }

@@ -139,7 +139,7 @@ Operands global_lp_pool(const Call& call) {
   return {lp_norm(call, [&](Value x) { return reduce(Reduction::sum, x, spatial_axes(call)); })};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator pooling_table[] = {
     {"AveragePool", average_pool, 1,
      "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID ceil_mode count_include_pad dilations "
      "kernel_shape pads strides"},
@@ -155,6 +155,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family pooling_family() { return {"Pooling", operators}; }
+Family pooling_family() { return {"Pooling", pooling_table}; }
 
 }  // namespace runnel::onnx

@@ -113,7 +113,17 @@ Operands integer_convolution(const Call& call) {
 }
 
 /// The inputs of QLinearMatMul and QLinearConv.
-enum Input { left, left_scale, left_zero, right, right_scale, right_zero, scale, zero, bias };
+enum ProductInput {
+  left,
+  left_scale,
+  left_zero,
+  right,
+  right_scale,
+  right_zero,
+  scale,
+  zero,
+  bias
+};
 
 Value requantise(const Call& call, Value sums, Value sum_scale) {
   const Value steps = cast(sums, DataType::float32) * (sum_scale / call.scalar_input(scale));
@@ -157,7 +167,7 @@ Operands quantised_convolution(const Call& call) {
   return {requantise(call, sums, sum_scale(sums))};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator quantised_table[] = {
     {"ConvInteger", integer_convolution, 4, convolution_attributes},
     {"DequantizeLinear", dequantise, 3, "axis block_size output_dtype=TYPE", "",
      Operator::no_input},
@@ -204,6 +214,6 @@ Value integer_output(const Call& call, Value x, size_t index, DataType type) {
   return form ? ops::quantise(x, *form) : to_integers(x / step, zero_point);
 }
 
-Family quantised_family() { return {"Quantised operators", operators}; }
+Family quantised_family() { return {"Quantised operators", quantised_table}; }
 
 }  // namespace runnel::onnx

@@ -14,7 +14,7 @@ namespace {
 
 using kernels::Activation;
 
-enum Input {
+enum LayerInput {
   signal,
   weights,
   recurrence,
@@ -111,7 +111,7 @@ class Layer {
   }
 
   /// One direction's share of an input, or zeros if it is omitted. `shape` is that of the share.
-  Value share(Input index, int direction, Shape shape, int axis = 0) const {
+  Value share(LayerInput index, int direction, Shape shape, int axis = 0) const {
     if (!call_.has_input(index)) return filled(call_.graph(), DataType::float32, shape, 0);
     shape.insert(shape.begin() + axis, directions_);
     const Value whole = call_.input(index);
@@ -123,7 +123,7 @@ class Layer {
   }
 
   RecurrentInputs inputs(int direction) const {
-    const auto state = [&](Input index, int64_t size) {
+    const auto state = [&](LayerInput index, int64_t size) {
       return share(index, direction, {batch_, size}, is_batch_first_ ? 1 : 0);
     };
     RecurrentInputs in;
@@ -210,7 +210,7 @@ Operands lstm(const Call& call) { return Layer(call, Cell::lstm).outputs(); }
 
 constexpr std::string_view note = "Float64 is refused. A sequence of length 0 gives a zero state.";
 
-constexpr Operator operators[] = {
+constexpr Operator recurrent_table[] = {
     {"GRU", gru, 6, RUNNEL_RECURRENT_ATTRIBUTES " linear_before_reset", note},
     {"LSTM", lstm, 8, RUNNEL_RECURRENT_ATTRIBUTES " input_forget runnel_cell_clip runnel_saturates",
      note},
@@ -228,6 +228,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family recurrent_family() { return {"Recurrent layers", operators}; }
+Family recurrent_family() { return {"Recurrent layers", recurrent_table}; }
 
 }  // namespace runnel::onnx

@@ -39,7 +39,7 @@ Value drop_unless_kept(const Call& call, Value reduced, const Axes& axes) {
   if (call.flag("keepdims", true)) return reduced;
   Shape shape;
   for (int axis = 0; axis < reduced.rank(); ++axis) {
-    if (std::ranges::count(axes, axis) == 0) shape.push_back(reduced.dim(axis));
+    if (!std::ranges::contains(axes, axis)) shape.push_back(reduced.dim(axis));
   }
   return reshape(reduced, std::move(shape));
 }
@@ -83,7 +83,7 @@ Operands running_sum(const Call& call) {
 constexpr std::string_view reducing = "axes keepdims noop_with_empty_axes";
 constexpr std::string_view locating = "axis keepdims select_last_index";
 
-constexpr Operator operators[] = {
+constexpr Operator reduction_table[] = {
     {"ArgMax", position_of_extreme<true>, 1, locating},
     {"ArgMin", position_of_extreme<false>, 1, locating},
     {"CumSum", running_sum, 2, "exclusive reverse"},
@@ -102,6 +102,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family reduction_family() { return {"Reductions", operators}; }
+Family reduction_family() { return {"Reductions", reduction_table}; }
 
 }  // namespace runnel::onnx

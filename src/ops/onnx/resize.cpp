@@ -200,7 +200,7 @@ Operands resize(const Call& call) {
   return {is_rounded ? saturate(map(Function::round, x), input.type()) : x};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator resize_table[] = {
     {"Resize", resize, 4,
      "antialias axes coordinate_transformation_mode=half_pixel|half_pixel_symmetric|"
      "pytorch_half_pixel|align_corners|asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize "
@@ -213,6 +213,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family resize_family() { return {"Resampling", operators}; }
+Family resize_family() { return {"Resampling", resize_table}; }
 
 }  // namespace runnel::onnx

@@ -84,7 +84,7 @@ Operands concat_from_sequence(const Call& call) {
   return {is_stacked ? stack(items, axis) : concat(items, axis)};
 }
 
-constexpr Operator operators[] = {
+constexpr Operator sequence_table[] = {
     {"ConcatFromSequence", concat_from_sequence, 1, "axis new_axis"},
     {"SequenceAt", item_at, 2},
     {"SequenceConstruct", construct, Operator::any_number},
@@ -97,6 +97,6 @@ constexpr Operator operators[] = {
 
 }  // namespace
 
-Family sequence_family() { return {"Sequences", operators}; }
+Family sequence_family() { return {"Sequences", sequence_table}; }
 
 }  // namespace runnel::onnx

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "graph/fail.h"
 #include "ops/core/sparse_constant.h"
@@ -79,7 +80,7 @@ SparseChoice::SparseChoice(SparseJob job, const kernels::Geometry& geometry, Wei
       if (density > hopeless_density && !forced && weights->type() != DataType::int32) continue;
       if (!matrix_) matrix_ = matrix_of(*weights, job_, geometry);
       census.weight_bytes = matrix_->weight_bytes();
-      census.sizes[static_cast<size_t>(form)] = matrix_->size_in(form);
+      census.sizes[std::to_underlying(form)] = matrix_->size_in(form);
     }
     known = std::make_shared<const SparseCensus>(census);
   }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "graph/graph.h"
 #include "ops/sparse/packing.h"
@@ -35,7 +36,7 @@ struct SparseCensus {
   /// By form. Too many nonzeros leave them all empty.
   std::array<PackedSize, kernels::sparse_form_count> sizes;
 
-  const PackedSize& size_in(SparseForm form) const { return sizes[static_cast<size_t>(form)]; }
+  const PackedSize& size_in(SparseForm form) const { return sizes[std::to_underlying(form)]; }
 };
 
 /// A quick test that nearly all dense weights fail. Only those that pass make a job.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace runnel::ops {
 namespace {
@@ -99,7 +100,7 @@ double sparse_cost(const SparseJob& job, SparseForm form, const PackedSize& size
   const Costs& costs = costs_for(job, geometry);
   const double rows = real(job.rows);
   const double tiles = real(divide_up(job.rows, kernels::sparse_tile_rows(geometry, form)));
-  const auto [per_tile, per_row] = costs.terms[static_cast<size_t>(form)];
+  const auto [per_tile, per_row] = costs.terms[std::to_underlying(form)];
   const double arithmetic =
       real(size.steps * kernels::run_vectors) * (per_tile * tiles + per_row * rows);
   const double copies = real(job.copied) / geometry.lanes * costs.sparse_sum;

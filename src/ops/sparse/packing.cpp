@@ -190,7 +190,7 @@ void SparseMatrix::for_each_run(SparseForm form, Visit visit) const {
     for (uint32_t band = 0; band < column_count_; band += band_columns) {
       for (int vector = 0; vector < count; ++vector)
         take_entries(form, band + band_columns, cursors[vector], entries[vector]);
-      std::iota(order.begin(), order.end(), 0);
+      std::ranges::iota(order, 0);
       std::ranges::sort(order, {}, [&](uint8_t vector) {
         return std::pair(-std::ssize(entries[vector]), vector);
       });
