@@ -66,13 +66,16 @@ class QdqWriter {
   }
 
   void make_integer(SourceNode& node, const LayerGroup& layer) {
+    const Scales scales = subject_.options.scales;
+    const bool is_unsigned = layer.kind == LayerKind::product && scales == Scales::affine;
     for (const auto& [input, channel_axis] : layer.weights) {
       const std::optional<int> axis = subject_.options.per_channel ? channel_axis : std::nullopt;
       std::string& name = node.inputs[input];
-      std::string& shared = weights_[{name, axis}];
-      if (shared.empty())
-        shared = add_weights(
-            name, quantise_weights(subject_.facts.weights(name), axis, subject_.options.scales));
+      std::string& shared = weights_[{name, axis, is_unsigned}];
+      if (shared.empty()) {
+        const IntegerWeights weights = quantise_weights(subject_.facts.weights(name), axis, scales);
+        shared = add_weights(name, is_unsigned ? as_unsigned(weights) : weights);
+      }
       name = shared;
     }
     if (layer.kind == LayerKind::lookup) {
@@ -125,7 +128,7 @@ class QdqWriter {
   std::map<size_t, const LayerGroup*> leaders_;
   Renames rounded_;
   std::map<std::string, std::pair<std::string, std::string>> parameters_;
-  std::map<std::pair<std::string, std::optional<int>>, std::string> weights_;
+  std::map<std::tuple<std::string, std::optional<int>, bool>, std::string> weights_;
   std::map<std::tuple<std::string, float, int32_t>, std::string> tables_;
 };
 

@@ -31,6 +31,13 @@ IntegerWeights rounded(const Weights& weights, const std::vector<ops::Quantisati
   return result;
 }
 
+Tensor offset_by_128(const Tensor& integers) {
+  Tensor result(DataType::uint8, integers.shape());
+  std::ranges::transform(integers.values<int8_t>(), result.values<uint8_t>().begin(),
+                         [](int8_t each) { return static_cast<uint8_t>(each + 128); });
+  return result;
+}
+
 }  // namespace
 
 IntegerWeights quantise_weights(const Weights& weights, std::optional<int> axis, Scales scales) {
@@ -56,6 +63,13 @@ IntegerWeights quantise_weights(const Weights& weights, const ops::Quantisation&
   if (weights.sparse && form.zero_point != 0)
     return rounded(Weights(to_dense(*weights.sparse)), {form}, 1, {});
   return rounded(weights, {form}, 1, {});
+}
+
+IntegerWeights as_unsigned(IntegerWeights weights) {
+  if (weights.integers.sparse) return weights;
+  weights.integers = Weights(offset_by_128(weights.integers.tensor));
+  weights.zero_points = offset_by_128(weights.zero_points);
+  return weights;
 }
 
 }  // namespace runnel::quantiser

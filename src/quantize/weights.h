@@ -18,4 +18,8 @@ struct IntegerWeights {
 IntegerWeights quantise_weights(const Weights& weights, std::optional<int> axis, Scales scales);
 IntegerWeights quantise_weights(const Weights& weights, const ops::Quantisation& form);
 
+/// The same values as uint8 around 128. Without VNNI, ONNX Runtime's products with int8 weights
+/// saturate by default. Sparse weights stay as they are, since their zeros are not listed.
+IntegerWeights as_unsigned(IntegerWeights weights);
+
 }  // namespace runnel::quantiser

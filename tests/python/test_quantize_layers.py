@@ -200,6 +200,27 @@ def test_recent_opset_opens_in_an_optimising_runtime(opset, written):
     assert snr_db(session.run(None, g.feed)[0], reference(model, g.feed)["y"]) > 28
 
 
+@pytest.mark.parametrize("kept", [1, 0.1])
+def test_unsigned_weights_run_as_signed_ones_do(kept):
+    g = Graph()
+    image = convolution(g, g.input("x", g.random(1, 4, 10, 10)), 4, 8, 3, 3)
+    blocks = np.random.default_rng(0).random((32, 16)) < kept
+    weights = g.random(512, 256) * np.kron(blocks, np.ones((16, 16), np.float32))
+    model = finished(g, g.node("MatMul", g.node("Flatten", image), weights))
+    unsigned = runnel.quantize(model, noise_for(g)).onnx
+    signed = onnx.load_from_string(unsigned)
+    changed = [each for each in signed.graph.initializer if each.data_type == each.UINT8]
+    assert len(changed) == 4
+    for each in changed:
+        values = onnx.numpy_helper.to_array(each).astype(int) - 128
+        each.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.int8), each.name))
+    ours, theirs = (runnel.load(each).stream() for each in (unsigned, signed.SerializeToString()))
+    np.testing.assert_equal(ours.step(g.feed), theirs.step(g.feed))
+    kernels = [layer.kernel for layer in ours.summary().layers]
+    assert kernels == [layer.kernel for layer in theirs.summary().layers]
+    assert ("sparse_integer_product" in kernels) == (kept < 1)
+
+
 def test_rebuilt_model_may_reduce_flags():
     g = Graph(opset=20)
     x = g.input("x", g.random(4, 8))
