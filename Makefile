@@ -3,7 +3,7 @@
 BUILD ?= build
 VENV ?= .venv
 JOBS ?= $(shell nproc)
-# A regular expression for the files that `make lint` gives to clang-tidy.
+# A regular expression for the groups of files that `make lint` gives to clang-tidy.
 TIDY ?= .
 # Arguments of the benchmarks and of `make demo-firmware`.
 ARGS ?=
@@ -31,6 +31,7 @@ CONFIGURE := CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER=ccache \
   cmake -S . -B $(BUILD) --log-level=WARNING
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
 SANITIZED := $(BUILD)/sanitized
+FUZZING := $(BUILD)/fuzzing
 DEMO := $(BUILD)/demo
 PEERS := $(abspath $(BUILD))/peers
 CROSS := $(abspath $(BUILD))/cross
@@ -40,7 +41,7 @@ WITH_GCC_LIBRARY = --gcc-install-dir=$(dir $(shell g++ -print-libgcc-file-name))
 # Paths in the compiler's cache are then relative, so the tests' copies of the tree share it.
 export CCACHE_BASEDIR ?= $(CURDIR)
 
-.PHONY: build-sanitized test-sanitized test-installs fuzz \
+.PHONY: build-sanitized build-fuzzers test-sanitized test-installs fuzz \
   all setup configure-all build-all build-aarch64 build-module build-peers test lint \
   bench bench-stacks bench-docs bench-firmware demo demo-firmware clean
 .NOTPARALLEL:
@@ -84,22 +85,27 @@ test: build-all build-aarch64
 test-installs: build-all
 	$(WITH_RUNNEL) -m pytest --quiet -m installs
 
-build-sanitized: setup
+build-sanitized: SANITIZE_INTO := $(SANITIZED)
+build-sanitized: SANITIZE_AS := Debug
+build-fuzzers: SANITIZE_INTO := $(FUZZING)
+build-fuzzers: SANITIZE_AS := Release
+build-sanitized build-fuzzers: setup
 	@$(INSTALL) $(TEST_PACKAGES)
 	CC='clang-22 $(WITH_GCC_LIBRARY)' CXX='clang++-22 $(WITH_GCC_LIBRARY)' \
-	  CMAKE_CXX_COMPILER_LAUNCHER=ccache cmake -S . -B $(SANITIZED) -G Ninja \
-	  --log-level=WARNING -DRUNNEL_SANITIZE=ON -DRUNNEL_CLI=OFF -DRUNNEL_PYTHON=OFF
-	cmake --build $(SANITIZED) --parallel $(JOBS)
+	  CMAKE_CXX_COMPILER_LAUNCHER=ccache cmake -S . -B $(SANITIZE_INTO) -G Ninja \
+	  --log-level=WARNING -DCMAKE_BUILD_TYPE=$(SANITIZE_AS) \
+	  -DRUNNEL_SANITIZE=ON -DRUNNEL_CLI=OFF -DRUNNEL_PYTHON=OFF
+	cmake --build $(SANITIZE_INTO) --parallel $(JOBS)
 
 test-sanitized: build-sanitized
 	ctest --test-dir $(SANITIZED) --parallel $(JOBS) --output-on-failure
 
-$(SANITIZED)/corpus: | build-module
+$(FUZZING)/corpus: | build-module
 	RUNNEL_SEED_FOLDER=$@ PYTHONPATH=$(BUILD)/python:tests/fuzz $(PYTHON) -m pytest -p seeds -q -r N \
 	  -k 'onnx or tflite or stream or random or recurrent or cell or sparse'
 
-fuzz: build-sanitized $(SANITIZED)/corpus
-	cd $(SANITIZED) && tests/fuzz/fuzz_$(FUZZER) corpus/$(FUZZER) -max_total_time=$(FUZZ_SECONDS) \
+fuzz: build-fuzzers $(FUZZING)/corpus
+	cd $(FUZZING) && tests/fuzz/fuzz_$(FUZZER) corpus/$(FUZZER) -max_total_time=$(FUZZ_SECONDS) \
 	  -max_len=32768 -timeout=120 -rss_limit_mb=4000 -malloc_limit_mb=1000000000 -print_funcs=0 \
 	  -entropic_scale_per_exec_time=1 -print_final_stats=1
 
@@ -110,7 +116,7 @@ lint: configure-all
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
 	run-clang-tidy-22 -quiet -j $(JOBS) -p $(BUILD) -extra-arg=$(WITH_GCC_LIBRARY) \
-	  '^(?!.*/nanobind/).*($(TIDY))'
+	  -config-file=.clang-tidy '^(?!.*/nanobind/).*($(TIDY))'
 
 build-module: configure-all
 	$(COMPILE) --target _runnel runnel_cli bench_hardware

@@ -1,5 +1,5 @@
 # README.md has the commands.
-cmake_minimum_required(VERSION 3.13)
+cmake_minimum_required(VERSION 4.4)
 project(lstm_sequence LANGUAGES C CXX)
 
 set(BUNDLE bundle CACHE PATH "The folder that `runnel compile --name lstm` wrote")

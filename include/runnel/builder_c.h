@@ -17,7 +17,7 @@ typedef struct runnel_csr {
   const runnel_tensor *row_starts, *columns, *values;
 } runnel_csr;
 
-/* The value is the first of text, tensor, csr, sizes and layers that is not NULL, or else the
+/* The value is the first of text, tensor, csr, sizes and layers that is not null, or else the
  * number:
  *   {"activation", .text = "relu"}, {"kernel", .tensor = &kernel}, {"strides", .number = 2} */
 typedef struct runnel_setting {
@@ -39,7 +39,7 @@ struct runnel_layer_spec {
   size_t setting_count;
 };
 
-/* As runnel::Wiring. Whatever is NULL has its default. */
+/* As runnel::Wiring. Whatever is null has its default. */
 typedef struct runnel_wiring {
   const char* name;
   const char* const* inputs;
@@ -56,20 +56,20 @@ runnel_status runnel_builder_create(const char* layout, runnel_builder** builder
 runnel_status runnel_builder_input(runnel_builder* builder, const char* name, runnel_type type,
                                    const int64_t* shape, size_t rank);
 /* Copies what it needs. With no `wiring`, the layer follows the latest one. `output`, which may be
- * NULL, gets the name of its output. */
+ * null, gets the name of its output. */
 runnel_status runnel_builder_add(runnel_builder* builder, const runnel_layer_spec* layer,
                                  const runnel_wiring* wiring, const char** output);
 runnel_status runnel_builder_info(const runnel_builder* builder, const char* tensor,
                                   runnel_tensor_info* info);
-/* `name` may be NULL. A model with no outputs gives those of its latest layer. */
+/* `name` may be null. A model with no outputs gives those of its latest layer. */
 runnel_status runnel_builder_output(runnel_builder* builder, const char* tensor, const char* name);
-/* `options` may be NULL. */
+/* `options` may be null. */
 runnel_status runnel_builder_build(const runnel_builder* builder, const runnel_options* options,
                                    runnel_model** model);
-/* Accepts NULL. */
+/* Accepts null. */
 void runnel_builder_destroy(runnel_builder* builder);
 
-/* The whole model as an ONNX file. `size` gets the count of bytes. Pass a NULL `buffer` to learn
+/* The whole model as an ONNX file. `size` gets the count of bytes. Pass a null `buffer` to learn
  * it. */
 runnel_status runnel_model_onnx(const runnel_model* model, void* buffer, size_t capacity,
                                 size_t* size);
@@ -99,11 +99,11 @@ typedef struct runnel_output_form {
   size_t rank;
 } runnel_output_form;
 
-/* As runnel::UserFunction. Both callbacks return 0 on success, and may be NULL. */
+/* As runnel::UserFunction. Both callbacks return 0 on success, and may be null. */
 typedef struct runnel_function {
   int (*run)(const runnel_call* call, void* context);
   /* Sets the `output_count` forms, which start as the first input's. In this call `outputs` and the
-   * inputs' data are NULL. */
+   * inputs' data are null. */
   int (*outputs)(const runnel_call* call, runnel_output_form* forms, void* context);
   /* Must outlive the model and its streams. */
   void* context;
@@ -113,7 +113,7 @@ typedef struct runnel_function {
 /* For a Lambda layer's function, or a custom operator as "domain.Operator". */
 runnel_status runnel_options_set_function(runnel_options* options, const char* name,
                                           const runnel_function* function);
-/* Anything but 0 from the callback stops the run, with RUNNEL_STOPPED. NULL removes it. */
+/* Anything but 0 from the callback stops the run, with RUNNEL_STOPPED. null removes it. */
 runnel_status runnel_options_set_after_layer(
     runnel_options* options,
     int (*callback)(const char* name, const runnel_tensor* output, void* context), void* context);

@@ -137,7 +137,7 @@ runnel_status runnel_options_set_threads(runnel_options* options, int threads);
 /* RUNNEL_FLOAT32, RUNNEL_FLOAT16 or RUNNEL_INT8. */
 runnel_status runnel_options_set_weights(runnel_options* options, runnel_type weights);
 
-/* `options` may be NULL. Neither it nor `bytes` is needed afterwards. */
+/* `options` may be null. Neither it nor `bytes` is needed afterwards. */
 runnel_status runnel_model_load(const char* path, const runnel_options* options,
                                 runnel_model** model);
 runnel_status runnel_model_load_bytes(const void* bytes, size_t size, const runnel_options* options,
@@ -158,7 +158,7 @@ runnel_status runnel_model_likely_state(const runnel_model* model, const runnel_
 /* With a stream axis. */
 runnel_status runnel_model_timing(const runnel_model* model, const char* output,
                                   runnel_timing* timing);
-/* One step as an ONNX file. `size` gets the count of bytes. Pass a NULL `buffer` to learn it. */
+/* One step as an ONNX file. `size` gets the count of bytes. Pass a null `buffer` to learn it. */
 runnel_status runnel_model_step_onnx(const runnel_model* model, void* buffer, size_t capacity,
                                      size_t* size);
 /* Stateless. `inputs` follow the order of runnel_model_inputs. */
@@ -175,7 +175,7 @@ runnel_status runnel_stream_inputs(const runnel_stream* stream, const runnel_ten
 runnel_status runnel_stream_outputs(const runnel_stream* stream, const runnel_tensor_info** outputs,
                                     size_t* count);
 /* The stream's own buffers, which keep their addresses for its life. `size` gets the count of
- * bytes, and may be NULL. */
+ * bytes, and may be null. */
 runnel_status runnel_stream_input(runnel_stream* stream, const char* name, void** data,
                                   size_t* size);
 runnel_status runnel_stream_output(const runnel_stream* stream, const char* name, const void** data,
@@ -193,7 +193,7 @@ runnel_status runnel_stream_run(runnel_stream* stream, const runnel_tensor* inpu
                                 runnel_results** results);
 /* Ends the signal: gives the frames still owed, and resets. */
 runnel_status runnel_stream_flush(runnel_stream* stream, runnel_results** results);
-/* `size` gets the count of bytes. Pass a NULL `buffer` to learn it. */
+/* `size` gets the count of bytes. Pass a null `buffer` to learn it. */
 runnel_status runnel_stream_save(const runnel_stream* stream, void* buffer, size_t capacity,
                                  size_t* size);
 /* Changes nothing if `saved` is damaged or comes from another model. */
@@ -207,13 +207,13 @@ runnel_status runnel_streams_create(const runnel_model* model, size_t count,
                                     runnel_streams** streams);
 /* A new handle to one of them, which you destroy. It may outlive the group. */
 runnel_status runnel_streams_get(runnel_streams* streams, size_t index, runnel_stream** stream);
-/* Steps the `count` streams in `which`, or all if it is NULL, with no allocation. Returns the first
+/* Steps the `count` streams in `which`, or all if it is null, with no allocation. Returns the first
  * failure; the other streams still step. */
 runnel_status runnel_streams_step(runnel_streams* streams, const size_t* which, size_t count);
 /* How one stream's part in its latest such step ended. */
 runnel_status runnel_streams_status(const runnel_streams* streams, size_t index);
 
-/* Each accepts NULL. */
+/* Each accepts null. */
 void runnel_options_destroy(runnel_options* options);
 void runnel_model_destroy(runnel_model* model);
 void runnel_results_destroy(runnel_results* results);

@@ -49,6 +49,12 @@ foreach(set IN LISTS instruction_sets)
       RUNNEL_SET=${set} RUNNEL_ISA=${initial}${rest} RUNNEL_ISA_HEADER="kernels/simd/${base}.h"
       RUNNEL_KERNEL=${CMAKE_MATCH_1} RUNNEL_PARAMS=${CMAKE_MATCH_2}
       RUNNEL_KERNEL_HEADER="kernels/${CMAKE_MATCH_3}.h")
+    if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 17
+        AND name MATCHES "(map|normalise|recurrent(_f16|_int8)?|runnel_product)_avx")
+      # This pass loads the constants of every case ahead of a switch, and spills the values that
+      # pass through it. That costs whole models up to a tenth. GCC prints a note of the option.
+      target_compile_options(${name} PRIVATE -fdisable-rtl-x86_cse)
+    endif()
     # A linter gains nothing from seeing each kernel once more for every instruction set.
     if(NOT set STREQUAL portable AND NOT name MATCHES "copy|digits")
       set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -41,44 +41,48 @@ static runnel_builder* make_builder(void) {
   const runnel_setting of_padding = {"padding", .sizes = pads, .count = 2};
   const runnel_setting relu = {"activation", .text = "relu"}, wrong = {"axis", .number = 0.5};
   const char* parts[2];
-  runnel_builder* builder = NULL;
+  runnel_builder* builder = nullptr;
   runnel_tensor_info info;
 
   REFUSED(runnel_builder_create("caffe", &builder), "keras and torch");
   OK(runnel_builder_create("keras", &builder));
   OK(runnel_builder_input(builder, "x", RUNNEL_FLOAT32, shape, 3));
-  OK(runnel_builder_add(builder, &(runnel_layer_spec){"Bidirectional", of_both, 3}, NULL, NULL));
-  OK(runnel_builder_add(builder, &(runnel_layer_spec){"ZeroPadding", &of_padding, 1}, NULL,
+  OK(runnel_builder_add(builder, &(runnel_layer_spec){"Bidirectional", of_both, 3}, nullptr,
+                        nullptr));
+  OK(runnel_builder_add(builder, &(runnel_layer_spec){"ZeroPadding", &of_padding, 1}, nullptr,
                         &parts[0]));
   OK(runnel_builder_add(builder, &(runnel_layer_spec){"GlobalMaxPool"},
                         &(runnel_wiring){.inputs = &(const char*){"x"}, .input_count = 1},
                         &parts[1]));
   SAME(parts[1], "global_max_pool");
   OK(runnel_builder_add(builder, &(runnel_layer_spec){"Add", &relu, 1},
-                        &(runnel_wiring){"total", parts, 2}, NULL));
-  OK(runnel_builder_add(builder, &(runnel_layer_spec){"Lambda"}, &(runnel_wiring){"scale"}, NULL));
+                        &(runnel_wiring){"total", parts, 2}, nullptr));
+  OK(runnel_builder_add(builder, &(runnel_layer_spec){"Lambda"}, &(runnel_wiring){"scale"},
+                        nullptr));
   OK(runnel_builder_output(builder, "scale", "y"));
   OK(runnel_builder_info(builder, "y", &info));
   CHECK(info.rank == 2 && info.shape[1] == 2);
 
-  REFUSED(runnel_builder_add(builder, &(runnel_layer_spec){"Dens"}, NULL, NULL), "Dense");
-  REFUSED(runnel_builder_add(builder, &(runnel_layer_spec){"Dense"}, NULL, NULL), "no kernel");
-  REFUSED(runnel_builder_add(builder, &(runnel_layer_spec){"Softmax", &wrong, 1}, NULL, NULL),
+  REFUSED(runnel_builder_add(builder, &(runnel_layer_spec){"Dens"}, nullptr, nullptr), "Dense");
+  REFUSED(runnel_builder_add(builder, &(runnel_layer_spec){"Dense"}, nullptr, nullptr),
+          "no kernel");
+  REFUSED(runnel_builder_add(builder, &(runnel_layer_spec){"Softmax", &wrong, 1}, nullptr, nullptr),
           "0.5");
-  REFUSED(runnel_builder_add(builder, &(runnel_layer_spec){"Softmax", NULL, 1}, NULL, NULL),
-          "NULL");
+  REFUSED(
+      runnel_builder_add(builder, &(runnel_layer_spec){"Softmax", nullptr, 1}, nullptr, nullptr),
+      "NULL");
   return builder;
 }
 
 /* Steps the model once, and destroys it. */
 static runnel_status step(runnel_model* model, float* y, size_t bytes) {
   static const float x[] = {1, 4, 2};
-  runnel_stream* stream = NULL;
-  void* input = NULL;
-  const void* output = NULL;
+  runnel_stream* stream = nullptr;
+  void* input = nullptr;
+  const void* output = nullptr;
   size_t size = 0;
   OK(runnel_stream_create(model, &stream));
-  OK(runnel_stream_input(stream, "x", &input, NULL));
+  OK(runnel_stream_input(stream, "x", &input, nullptr));
   OK(runnel_stream_output(stream, "y", &output, &size));
   CHECK(size == bytes);
   memcpy(input, x, sizeof x);
@@ -101,15 +105,15 @@ static void check_sparse_kernel(void) {
   short_of_values.values = &(runnel_tensor){RUNNEL_FLOAT32, two, 1, values};
   runnel_setting kernel = {"kernel", .csr = &short_of_values};
   const runnel_layer_spec dense = {"Dense", &kernel, 1};
-  runnel_builder* builder = NULL;
-  runnel_model* model = NULL;
+  runnel_builder* builder = nullptr;
+  runnel_model* model = nullptr;
   float y[2];
   OK(runnel_builder_create("torch", &builder));
   OK(runnel_builder_input(builder, "x", RUNNEL_FLOAT32, shape, 2));
-  REFUSED(runnel_builder_add(builder, &dense, NULL, NULL), "row starts");
+  REFUSED(runnel_builder_add(builder, &dense, nullptr, nullptr), "row starts");
   kernel.csr = &csr;
-  OK(runnel_builder_add(builder, &dense, &(runnel_wiring){"y"}, NULL));
-  OK(runnel_builder_build(builder, NULL, &model));
+  OK(runnel_builder_add(builder, &dense, &(runnel_wiring){"y"}, nullptr));
+  OK(runnel_builder_build(builder, nullptr, &model));
   OK(step(model, y, sizeof y));
   CHECK(y[0] == 120 && y[1] == 20);
   runnel_builder_destroy(builder);
@@ -117,17 +121,17 @@ static void check_sparse_kernel(void) {
 
 int main(int count, char** arguments) {
   runnel_builder* builder = make_builder();
-  runnel_options* options = NULL;
-  runnel_model* model = NULL;
+  runnel_options* options = nullptr;
+  runnel_model* model = nullptr;
   float factor = 10, y[2];
   size_t size = 0;
   CHECK(count == 2);
 
-  FAILS(runnel_builder_build(builder, NULL, &model), RUNNEL_UNSUPPORTED, "\"scale\"");
+  FAILS(runnel_builder_build(builder, nullptr, &model), RUNNEL_UNSUPPORTED, "\"scale\"");
   OK(runnel_options_create(&options));
-  OK(runnel_options_set_function(options, "scale", &(runnel_function){scale, NULL, &factor}));
+  OK(runnel_options_set_function(options, "scale", &(runnel_function){scale, nullptr, &factor}));
   OK(runnel_builder_build(builder, options, &model));
-  OK(runnel_model_onnx(model, NULL, 0, &size));
+  OK(runnel_model_onnx(model, nullptr, 0, &size));
   CHECK(size > 0);
   OK(runnel_model_save(model, arguments[1]));
   OK(step(model, y, sizeof y));
@@ -140,7 +144,7 @@ int main(int count, char** arguments) {
   OK(runnel_options_set_after_layer(options, stop_at, "total"));
   OK(runnel_builder_build(builder, options, &model));
   FAILS(step(model, y, sizeof y), RUNNEL_STOPPED, "stopped");
-  OK(runnel_options_set_after_layer(options, NULL, NULL));
+  OK(runnel_options_set_after_layer(options, nullptr, nullptr));
 
   factor = 2;
   OK(runnel_options_set_function(options, "Relu",

@@ -13,13 +13,13 @@ from graphs import reference_session
 REAL = {case.name: case for case in find_cases(models_folder() / "real")} if models_folder() else {}
 FLOAT = [name for name, case in REAL.items() if case.group != "quantised"]
 SPREAD = [
-    ("silero_vad", "clang++-19"),
+    ("silero_vad", "clang++-22"),
     ("fastenhancer_t", "g++"),
-    ("poem_lstm_loop", "clang++-19"),
+    ("poem_lstm_loop", "clang++-22"),
     ("nnsplit_bilstm", "g++"),
     ("mlperf_resnet8", "g++"),
 ]
-EVERY = [(name, compiler) for name in FLOAT for compiler in ("g++", "clang++-19")]
+EVERY = [(name, compiler) for name in FLOAT for compiler in ("g++", "clang++-22")]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def assert_one_step_matches(model, feed, folder, *libraries, **options):
 
 
 @pytest.mark.usefixtures("each_isa")
-@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+@pytest.mark.parametrize("compiler", ["g++", "clang++-22"])
 def test_a_stream_gives_the_engines_bits_with_no_library(tmp_path, compiler):
     model = spotter.load()
     steps = step_bundle(model, spotter.frames, tmp_path, compiler=compiler)
@@ -68,7 +68,7 @@ def test_a_recurrent_layer_with_every_option(tmp_path):
     assert_one_step_matches(*layer.build(), tmp_path)
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+@pytest.mark.parametrize("compiler", ["g++", "clang++-22"])
 def test_the_kernels_for_indices_and_wide_types(tmp_path, compiler):
     graph = Graph()
     x = graph.input("x", graph.random(5, 6))

@@ -248,7 +248,7 @@ def pruned_network():
     return graph.model("y"), graph.feed
 
 
-@pytest.mark.parametrize(("compiler", "int8"), [("g++", False), ("clang++-19", True)])
+@pytest.mark.parametrize(("compiler", "int8"), [("g++", False), ("clang++-22", True)])
 def test_bundles(compiler, int8, tmp_path, monkeypatch):
     monkeypatch.setenv("RUNNEL_SPARSE", "window" if int8 else "")
     serialised, feed = pruned_network()

@@ -1,5 +1,5 @@
 # Builds firmware.elf from digits.onnx in the build folder. Configure with --toolchain arm.cmake.
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 project(keyword_firmware LANGUAGES C CXX)
 
 set(INPUT features CACHE STRING "The model's input: features or samples")

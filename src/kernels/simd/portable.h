@@ -16,7 +16,9 @@ struct Portable {
   RUNNEL_INLINE static Float min(Float a, Float b) { return a < b ? a : b; }
   RUNNEL_INLINE static Float max(Float a, Float b) { return a > b ? a : b; }
   RUNNEL_INLINE static Float sqrt(Float x) {
-#ifdef __SSE__
+#if __has_builtin(__builtin_elementwise_sqrt)
+    return __builtin_elementwise_sqrt(x);
+#elif defined(__SSE__)
     return __builtin_ia32_sqrtps(x);
 #else
     return Float{Scalar::sqrt(x[0]), Scalar::sqrt(x[1]), Scalar::sqrt(x[2]), Scalar::sqrt(x[3])};
