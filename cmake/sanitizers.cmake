@@ -4,6 +4,7 @@ set(CMAKE_CXX_FLAGS_DEBUG "-gline-tables-only -D_GLIBCXX_ASSERTIONS")
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 ${CMAKE_CXX_FLAGS_DEBUG}")
 string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined -fno-sanitize-recover=all")
 unset(RUNNEL_SMALL_CODE)
+set(RUNNEL_GROUP_SIZE 32)
 
 # With every check, unrolled tiles take ten times as long to compile. Those left out are of pointer
 # arithmetic; each access is still checked. Undefined behaviour shows as an illegal instruction.

@@ -1,19 +1,29 @@
-# Compiles a target's C++ files a few at a time. They spend most of their time on the same standard
-# templates, so this is several times as fast. Local names must therefore be unique in each folder.
-function(runnel_compile_in_groups target)
-  set(files_per_group 8)
-  set_target_properties(${target} PROPERTIES
-    UNITY_BUILD ON UNITY_BUILD_MODE GROUP UNITY_BUILD_RELOCATABLE ON)
-  get_target_property(sources ${target} SOURCES)
-  list(FILTER sources INCLUDE REGEX "[.]cpp$")
-  foreach(source IN LISTS sources)
-    cmake_path(ABSOLUTE_PATH source)
+# C++ files spend most of their time on the same standard templates, so they compile several times
+# as fast in groups. Local names must therefore be unique in each folder. CMake's own unity builds
+# leave out files with options, and miss the compiler's cache once Runnel is a subdirectory.
+set(RUNNEL_GROUP_SIZE 8 CACHE STRING "How many files of a folder are compiled as one")
+
+# Adds the SOURCES to a target, to be compiled with the OPTIONS. NAME tells its groups from others.
+function(runnel_add_in_groups target)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" NAME "SOURCES;OPTIONS")
+  cmake_path(GET CMAKE_CURRENT_FUNCTION_LIST_DIR PARENT_PATH root)
+  set(groups)
+  foreach(source IN LISTS given_SOURCES)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${root})
     cmake_path(GET source PARENT_PATH folder)
-    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/..)
-    string(MAKE_C_IDENTIFIER ${folder} folder)
     list(LENGTH files_in_${folder} earlier)
     list(APPEND files_in_${folder} ${source})
-    math(EXPR group "${earlier} / ${files_per_group}")
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${group})
+    math(EXPR number "${earlier} / ${RUNNEL_GROUP_SIZE}")
+    set(group ${folder}/${given_NAME}${number})
+    list(APPEND groups ${group})
+    string(APPEND text_of_${group} "#include \"${source}\"\n")
   endforeach()
+  list(REMOVE_DUPLICATES groups)
+  foreach(group IN LISTS groups)
+    set(file ${CMAKE_BINARY_DIR}/runnel_groups/${group}.cpp)
+    file(CONFIGURE OUTPUT ${file} CONTENT "${text_of_${group}}")
+    set_property(SOURCE ${file} PROPERTY COMPILE_OPTIONS ${given_OPTIONS})
+    target_sources(${target} PRIVATE ${file})
+  endforeach()
+  target_include_directories(${target} PRIVATE ${root})
 endfunction()

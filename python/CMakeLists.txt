@@ -14,8 +14,8 @@ if(NOT nanobind_FOUND)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(_runnel NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN runnel ${sources})
-runnel_compile_in_groups(_runnel)
+nanobind_add_module(_runnel NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN runnel)
+runnel_add_in_groups(_runnel SOURCES ${sources})
 target_link_libraries(_runnel PRIVATE runnel_internal Python::NumPy)
 # Calls into the library are then direct, and its symbols clash with no other module's.
 target_link_options(_runnel PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)

@@ -19,10 +19,9 @@ add_custom_command(OUTPUT ${embedded_table}
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   graph/*.cpp plan/*.cpp ops/*.cpp formats/*.cpp compiler/*.cpp streaming/*.cpp quantize/*.cpp
-  bundle/*.cpp api/*.cpp)
-file(GLOB engine CONFIGURE_DEPENDS engine/*.cpp)
-list(FILTER engine EXCLUDE REGEX "/kernel_entry[.]cpp$")
-add_library(runnel STATIC ${sources} ${engine} ${RUNNEL_KERNEL_OBJECTS})
+  bundle/*.cpp api/*.cpp engine/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(kernel_entry|embedded)[.]cpp$")
+add_library(runnel STATIC bundle/embedded.cpp ${RUNNEL_KERNEL_OBJECTS})
 add_library(runnel::runnel ALIAS runnel)
 target_compile_features(runnel PUBLIC cxx_std_23)
 target_compile_definitions(runnel PRIVATE RUNNEL_VERSION="${PROJECT_VERSION}")
@@ -33,17 +32,16 @@ target_include_directories(runnel
   PRIVATE . ${PROTOZERO_INCLUDE_DIR} ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_sources(runnel PRIVATE ${embedded_table})
 set_source_files_properties(bundle/embedded.cpp PROPERTIES
-  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR} COMPILE_OPTIONS "${RUNNEL_SMALL_CODE}")
 target_link_libraries(runnel PRIVATE fmt::fmt ${PTHREADPOOL_LIBRARY} ${CMAKE_DL_LIBS})
 
 # All but what a call runs, and what loading runs most, is built for size. That takes a third off it.
-target_compile_options(runnel PRIVATE ${RUNNEL_SMALL_CODE})
-list(FILTER sources INCLUDE REGEX
-  "/src/(graph/[a-z_]+|plan/view|formats/onnx_tensor|api/(model|plan_cache|stream[a-z_]*))[.]cpp$")
-if(RUNNEL_SMALL_CODE)
-  set_property(SOURCE ${sources} ${engine} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release,>:-O2>)
-endif()
-runnel_compile_in_groups(runnel)
+set(is_hot "/src/(engine/[a-z_]+|graph/[a-z_]+|plan/view|formats/onnx_tensor|api/(model|plan_cache|stream[a-z_]*))[.]cpp$")
+set(hot ${sources})
+list(FILTER hot INCLUDE REGEX ${is_hot})
+list(REMOVE_ITEM sources ${hot})
+runnel_add_in_groups(runnel NAME hot SOURCES ${hot})
+runnel_add_in_groups(runnel SOURCES ${sources} OPTIONS ${RUNNEL_SMALL_CODE})
 
 add_library(runnel_shared SHARED $<TARGET_OBJECTS:runnel> ${RUNNEL_KERNEL_OBJECTS})
 add_library(runnel::shared ALIAS runnel_shared)

@@ -4,8 +4,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(file_formats REQUIRED IMPORTED_TARGET libzip sndfile soxr)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(runnel_cli ${sources})
-runnel_compile_in_groups(runnel_cli)
+add_executable(runnel_cli)
+runnel_add_in_groups(runnel_cli SOURCES ${sources})
 target_link_libraries(runnel_cli PRIVATE
   runnel_internal CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::file_formats)
 set_target_properties(runnel_cli PROPERTIES

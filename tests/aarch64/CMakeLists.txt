@@ -11,6 +11,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 # The libraries that are only headers come from the host.
 add_compile_options(-O1 -idirafter/usr/include)
 add_link_options(-static)
+set(RUNNEL_GROUP_SIZE 32)
 set(fmt_DIR ${CMAKE_CURRENT_SOURCE_DIR})
 
 add_library(no_threads STATIC no_threads.cpp)

@@ -6,10 +6,8 @@ add_executable(write_test_models write_test_models.cpp)
 target_link_libraries(write_test_models PRIVATE test_models)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(api_tests ${sources})
-runnel_compile_in_groups(api_tests)
-# Apart, since GCC warns where it sees both sides of the replaced allocator.
-target_sources(api_tests PRIVATE allocation_count.cpp)
+add_executable(api_tests allocation_count.cpp)
+runnel_add_in_groups(api_tests SOURCES ${sources})
 target_link_libraries(api_tests PRIVATE test_models runnel_internal GTest::gmock GTest::gtest_main)
 target_link_options(api_tests PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc)

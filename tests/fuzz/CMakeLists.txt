@@ -1,5 +1,6 @@
 # libFuzzer's targets. The kernels are left without coverage, since data hardly steers them.
-target_compile_options(runnel PRIVATE -fsanitize=fuzzer-no-link)
+# A Debug build only shows that they still compile.
+target_compile_options(runnel PRIVATE $<$<CONFIG:Release>:-fsanitize=fuzzer-no-link>)
 
 set(cli ${PROJECT_SOURCE_DIR}/src/cli)
 add_library(fuzz_support OBJECT limited_memory.cpp exercise.cpp)
