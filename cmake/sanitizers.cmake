@@ -1,5 +1,5 @@
 # AddressSanitizer and UndefinedBehaviorSanitizer, with Clang. Any finding ends the program.
-# Debug builds in half the time, and Release is for fuzzing.
+# The tests use a Debug build, which compiles faster. The fuzzers need the speed of a Release one.
 set(CMAKE_CXX_FLAGS_DEBUG "-gline-tables-only -D_GLIBCXX_ASSERTIONS")
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 ${CMAKE_CXX_FLAGS_DEBUG}")
 string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined -fno-sanitize-recover=all")

@@ -113,7 +113,7 @@ typedef struct runnel_function {
 /* For a Lambda layer's function, or a custom operator as "domain.Operator". */
 runnel_status runnel_options_set_function(runnel_options* options, const char* name,
                                           const runnel_function* function);
-/* Anything but 0 from the callback stops the run, with RUNNEL_STOPPED. null removes it. */
+/* Anything but 0 from the callback stops the run, with RUNNEL_STOPPED. A null one removes it. */
 runnel_status runnel_options_set_after_layer(
     runnel_options* options,
     int (*callback)(const char* name, const runnel_tensor* output, void* context), void* context);
