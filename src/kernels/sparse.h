@@ -1,5 +1,5 @@
 // Products with sparse weights, for dense and recurrent layers in any number format. Each sum takes
-// its terms in the order of their columns, as a dense tile does.
+// its terms in the order of their columns, as a dense tile does, except in the forms along rows.
 #ifndef RUNNEL_KERNELS_SPARSE_H
 #define RUNNEL_KERNELS_SPARSE_H
 
@@ -32,36 +32,38 @@ RUNNEL_INLINE Words shuffle_quads(Words a, Words b, Sequence<Lane...> /*lanes*/)
       a, b, (Lane / 4 * 4 + which[Lane % 4] % 4 + which[Lane % 4] / 4 * sizeof...(Lane))...);
 }
 
+/// Four adjacent inputs for each four lanes.
+template <class Isa>
+RUNNEL_INLINE IntVector<Isa> load_quads(const void* inputs, const uint16_t* columns) {
+  return Isa::load_quads([&](int quad)
+                             RUNNEL_INLINE_LAMBDA { return word_at(inputs, columns, quad); });
+}
+
 /// The inputs of four steps, from four adjacent columns.
-template <class Isa, SparseForm Form>
+template <class Isa>
 RUNNEL_INLINE void load_four_steps(IntVector<Isa> (&steps)[4], const void* inputs,
                                    const uint16_t* columns) {
   constexpr LaneNumbers<Isa> all;
-  const auto load_quads = [&](int first, int step) RUNNEL_INLINE_LAMBDA {
-    return Isa::load_quads([&](int quad) RUNNEL_INLINE_LAMBDA {
-      return word_at(inputs, columns, first + quad * step);
-    });
+  const auto x = load_quads<Isa>(inputs, columns);
+  steps[0] = shuffle_quads<0, 0, 0, 0>(x, x, all);
+  steps[1] = shuffle_quads<1, 1, 1, 1>(x, x, all);
+  steps[2] = shuffle_quads<2, 2, 2, 2>(x, x, all);
+  steps[3] = shuffle_quads<3, 3, 3, 3>(x, x, all);
+}
+
+/// Adds all the lanes of parts[i] to sums[places[i]].
+template <class Isa>
+RUNNEL_INLINE void add_totals(float* sums, const uint8_t (&places)[4],
+                              const Vector<Isa> (&parts)[4]) {
+  constexpr LaneNumbers<Isa> all;
+  const auto in_pairs = [&](Vector<Isa> a, Vector<Isa> b) RUNNEL_INLINE_LAMBDA {
+    return shuffle_quads<0, 2, 4, 6>(a, b, all) + shuffle_quads<1, 3, 5, 7>(a, b, all);
   };
-  if constexpr (Form == SparseForm::quads) {
-    const auto x = load_quads(0, 1);
-    steps[0] = shuffle_quads<0, 0, 0, 0>(x, x, all);
-    steps[1] = shuffle_quads<1, 1, 1, 1>(x, x, all);
-    steps[2] = shuffle_quads<2, 2, 2, 2>(x, x, all);
-    steps[3] = shuffle_quads<3, 3, 3, 3>(x, x, all);
-  } else {
-    IntVector<Isa> early[2], late[2];
-    RUNNEL_UNROLL
-    for (int pair = 0; pair < 2; ++pair) {
-      const auto a = load_quads(2 * pair, 4);
-      const auto b = load_quads(2 * pair + 1, 4);
-      early[pair] = shuffle_quads<0, 4, 1, 5>(a, b, all);
-      late[pair] = shuffle_quads<2, 6, 3, 7>(a, b, all);
-    }
-    steps[0] = shuffle_quads<0, 1, 4, 5>(early[0], early[1], all);
-    steps[1] = shuffle_quads<2, 3, 6, 7>(early[0], early[1], all);
-    steps[2] = shuffle_quads<0, 1, 4, 5>(late[0], late[1], all);
-    steps[3] = shuffle_quads<2, 3, 6, 7>(late[0], late[1], all);
-  }
+  Vector<Isa> totals = in_pairs(in_pairs(parts[0], parts[1]), in_pairs(parts[2], parts[3]));
+  if constexpr (lanes<Isa> > 8) totals += swap_lanes<8>(totals, all);
+  if constexpr (lanes<Isa> > 4) totals += swap_lanes<4>(totals, all);
+  RUNNEL_UNROLL
+  for (int i = 0; i < 4; ++i) sums[places[i]] += totals[i];
 }
 
 /// The inputs of an entry.
@@ -81,7 +83,10 @@ RUNNEL_INLINE auto sparse_factor(const Input* inputs, const uint16_t* columns,
     return Times::scalar(first);
   } else if constexpr (Form == SparseForm::window) {
     return as_factor(Isa::pick_from_two(first, Isa::widen_bytes(picks)));
-
+  } else if constexpr (Form == SparseForm::strips) {
+    return as_factor(load_quads<Isa>(inputs, columns));
+  } else if constexpr (Form == SparseForm::spans) {
+    return Times::vector(first);
   } else {
     return as_factor(load_scattered<Isa>(inputs, columns, LaneNumbers<Isa>{}));
   }
@@ -114,8 +119,9 @@ RUNNEL_OUT_OF_LINE void add_runs(ChunkSums<Isa, Weight>* chunk_sums, const Input
     const Input* first = inputs + static_cast<Index>(run->first_column) * Times::group;
 
     typename Times::Sum sums[Rows][run_vectors];
-    for_each_sum<Rows, run_vectors>(
-        [&](int r, int v) RUNNEL_INLINE_LAMBDA { sums[r][v] = chunk_sums[r][run->vectors[v]]; });
+    for_each_sum<Rows, run_vectors>([&](int r, int v) RUNNEL_INLINE_LAMBDA {
+      sums[r][v] = is_along_rows(Form) ? typename Times::Sum{} : chunk_sums[r][run->vectors[v]];
+    });
     for (uint32_t steps = run->steps; steps > 0; steps -= depth) {
       RUNNEL_UNROLL
       for (int v = 0; v < run_vectors; ++v) {
@@ -131,7 +137,7 @@ RUNNEL_OUT_OF_LINE void add_runs(ChunkSums<Isa, Weight>* chunk_sums, const Input
                 sums[r][v], sparse_factor<Isa, Weight, Form>(row, columns, picks), factors[0]);
           } else {
             IntVector<Isa> words[depth];
-            load_four_steps<Isa, Form>(words, row, columns);
+            load_four_steps<Isa>(words, row, columns);
             RUNNEL_UNROLL
             for (int step = 0; step < depth; ++step)
               sums[r][v] = Times::add(sums[r][v], reinterpret<typename Times::Factor>(words[step]),
@@ -143,10 +149,22 @@ RUNNEL_OUT_OF_LINE void add_runs(ChunkSums<Isa, Weight>* chunk_sums, const Input
       }
       weights += depth * run_vectors * entry_weights;
     }
-    for_each_sum<Rows, run_vectors>(
-        [&](int r, int v) RUNNEL_INLINE_LAMBDA { chunk_sums[r][run->vectors[v]] = sums[r][v]; });
+    if constexpr (is_along_rows(Form)) {
+      const SparseRun done = *run;
+      RUNNEL_UNROLL
+      for (int r = 0; r < Rows; ++r)
+        add_totals<Isa>(reinterpret_cast<float*>(chunk_sums[r]), done.vectors, sums[r]);
+    } else {
+      for_each_sum<Rows, run_vectors>(
+          [&](int r, int v) RUNNEL_INLINE_LAMBDA { chunk_sums[r][run->vectors[v]] = sums[r][v]; });
+    }
   }
 }
+
+template <class Input>
+constexpr Type input_type = sizeof(Input) == 1  ? Type::i8
+                            : Input(1) / 2 == 0 ? Type::i32
+                                                : Type::f32;
 
 /// Rows of adjacent inputs times sparse weights, for `units` unit vectors from `first_unit`.
 template <class Input>
@@ -194,7 +212,7 @@ RUNNEL_INLINE void sparse_sweep(const Stage& stage, const SparseProduct<Input>& 
       with_constant<1, sparse_form_count - 1>(
           static_cast<int>(product.form), [&](auto which) RUNNEL_INLINE_LAMBDA {
             constexpr auto form = SparseForm{which.value};
-            if constexpr (has_form(Isa::geometry, form, sizeof(Input) == 1)) {
+            if constexpr (has_form(Isa::geometry, form, input_type<Input>)) {
               with_constant<1, sparse_tile_rows(Isa::geometry, form)>(
                   rows, [&](auto count) RUNNEL_INLINE_LAMBDA {
                     add_runs<Isa, Weight, SparseForm{decltype(which)::value}, count.value>(

@@ -17,7 +17,9 @@ from sparse_graphs import given_sparse, listed
 from test_many_streams import assert_equal_solo_runs
 from test_threads import assert_threads_change_nothing
 
-FORMS = ["shared", "window", "scattered", "quads", "strips"]
+FORMS = ["shared", "window", "scattered", "quads", "strips", "spans"]
+# These sum floats in another order than a dense kernel does.
+ALONG_ROWS = ["strips", "spans"]
 
 
 @pytest.fixture(params=FORMS)
@@ -97,9 +99,24 @@ def test_reads_of_four_pass_over_columns_with_no_weight(units, depth, block, for
     quads, shared = (stream_with(each, proto.SerializeToString()) for each in (form, "shared"))
     is_taken = quads.summary().constant_bytes != shared.summary().constant_bytes
     assert is_taken == runnel.instruction_set().startswith("avx")
-    assert_equal(quads.step(feed), shared.step(feed))
+    (assert_matches if form in ALONG_ROWS else assert_equal)(quads.step(feed), shared.step(feed))
     expected = np.einsum("rk,uk->ru", x, weights, dtype=float)
     np.testing.assert_allclose(quads.step(feed)["y0"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("units", "depth"), [(300, 71), (301, 131), (45, 32768 + 7)])
+@pytest.mark.parametrize("block", [(1, 16), (1, 5), (2, 24)])
+def test_spans_pass_over_columns_with_no_weight(units, depth, block, each_isa):
+    weights = pruned(units, depth, block=block)
+    weights[7] = depth**-0.5
+    weights[:, [17, 18, 40]] = 0
+    x = normal(7, depth)
+    proto, feed = single("Gemm", x.copy(), weights, transB=1)
+    feed["x0"][:, [17, 18, 40]] = np.nan
+    spans, shared = (stream_with(each, proto.SerializeToString()) for each in ("spans", "shared"))
+    assert spans.summary().constant_bytes != shared.summary().constant_bytes
+    expected = np.einsum("rk,uk->ru", x, weights, dtype=float)
+    np.testing.assert_allclose(spans.step(feed)["y0"], expected, atol=1e-4)
 
 
 def test_bias_residual_and_activation_run_in_the_sparse_step(form):
@@ -162,7 +179,7 @@ def test_recurrent_layers(layer, form):
     dense, feed = layer.build()
     serialised = prune(dense)
     actual, from_dense = sparse_and_dense(form, serialised, feed)
-    assert_equal(actual, from_dense)
+    (assert_matches if form in ALONG_ROWS else assert_equal)(actual, from_dense)
     if layer.layout == 0:
         assert_matches(actual, reference(serialised, feed))
 
@@ -199,6 +216,7 @@ def test_a_bad_input_reaches_every_output_that_weighs_it_and_no_other_row(bad, f
         (PrunedLayer("Gemm", 512, 512, 0.1, (16, 1), batch=32), True),
         (PrunedLayer("Gemm", 512, 512, 0.05, (16, 4), int8=True), True),
         (PrunedLayer("GRU", 256, 256, 0.1, (16, 16)), True),
+        (PrunedLayer("GRU", 512, 512, 0.1, (1, 16), batch=32), True),
         (PrunedLayer("Gemm", 256, 256, 0.5, batch=32), False),
         (PrunedLayer("Gemm", 256, 256, 0.9, (16, 1)), False),
         (PrunedLayer("GRU", 8, 8, 0.1), False),
@@ -232,7 +250,7 @@ def test_a_layer_too_large_to_fold_dense_loads_quantises_and_runs():
 
 def test_an_unknown_setting_is_refused():
     with pytest.raises(
-        runnel.Error, match="must be off, shared, window, scattered, quads or strips"
+        runnel.Error, match="must be off, shared, window, scattered, quads, strips or spans"
     ):
         stream_with("on", PrunedLayer("Gemm", 8, 8, 0.1).build()[0])
 
@@ -258,6 +276,15 @@ def test_bundles(compiler, int8, tmp_path, monkeypatch):
     assert "sparse_" in (tmp_path / "model.cpp").read_text()
 
 
+@pytest.mark.parametrize("form", ALONG_ROWS)
+def test_forms_along_rows_in_bundles_and_groups_of_streams(form, tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNNEL_SPARSE", form)
+    serialised, feed = PrunedLayer("GRU", 70, 50, 0.2, (1, 16)).build()
+    loaded = runnel.load(serialised)
+    assert_steps_match(step_bundle(loaded, [feed], tmp_path), [reference(serialised, feed)], 1e-5)
+    assert_equal_solo_runs(loaded)
+
+
 @pytest.mark.parametrize(
     ("target", "int8"), [("cortex-m0", False), ("cortex-m4", True), ("cortex-m55", False)]
 )
@@ -275,6 +302,7 @@ def test_microcontrollers(target, int8):
         PrunedLayer("Gemm", 3001, 2000, 0.05),
         PrunedLayer("Gemm", 100, 2001, 0.05, batch=150, int8=True),
         PrunedLayer("LSTM", 600, 300, 0.1, (16, 1), steps=5),
+        PrunedLayer("GRU", 600, 300, 0.1, (1, 16), steps=5),
     ],
     ids=str,
 )

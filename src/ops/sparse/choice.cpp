@@ -19,20 +19,21 @@ struct Candidate {
   /// Above this it is not worth measuring.
   double hopeless_density;
 };
-constexpr Candidate sparse_forms[] = {{SparseForm::shared, 0.7},
-                                      {SparseForm::window, 0.4},
-                                      {SparseForm::scattered, 0.2},
-                                      {SparseForm::quads, 0.5},
-                                      {SparseForm::strips, 0.3}};
+constexpr Candidate sparse_forms[] = {{SparseForm::shared, 0.7},    {SparseForm::window, 0.4},
+                                      {SparseForm::scattered, 0.2}, {SparseForm::quads, 0.5},
+                                      {SparseForm::strips, 0.5},    {SparseForm::spans, 0.6}};
 
 std::optional<SparseForm> forced_form() {
   const char* setting = std::getenv("RUNNEL_SPARSE");
   if (setting == nullptr || *setting == '\0') return {};
-  constexpr std::string_view names[] = {"off", "shared", "window", "scattered", "quads", "strips"};
+  constexpr std::string_view names[] = {"off",   "shared", "window", "scattered",
+                                        "quads", "strips", "spans"};
   const auto* found = std::ranges::find(names, setting);
   if (found == std::end(names))
-    fail("RUNNEL_SPARSE is \"{}\", but must be off, shared, window, scattered, quads or strips",
-         setting);
+    fail(
+        "RUNNEL_SPARSE is \"{}\", but must be off, shared, window, scattered, quads, strips or "
+        "spans",
+        setting);
   return static_cast<SparseForm>(found - names);
 }
 
@@ -79,6 +80,8 @@ SparseChoice::SparseChoice(SparseJob job, const kernels::Geometry& geometry, Wei
       // The dense kernel for int32 is slow at any density.
       if (density > hopeless_density && !forced && weights->type() != DataType::int32) continue;
       if (!matrix_) matrix_ = matrix_of(*weights, job_, geometry);
+      // Without blocks along the rows, most of what those forms multiply would be zeros.
+      if (kernels::is_along_rows(form) && !forced && matrix_->adjacent_share() < 0.5) continue;
       census.weight_bytes = matrix_->weight_bytes();
       census.sizes[std::to_underlying(form)] = matrix_->size_in(form);
     }

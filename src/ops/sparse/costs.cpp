@@ -10,6 +10,8 @@ namespace {
 /// A tile pays the first for each vector of weights, and the second for each of its rows too.
 struct TermCost {
   double per_tile, per_row;
+  /// For each row at the end of a run.
+  double per_run = 0;
 };
 
 struct Costs {
@@ -26,7 +28,7 @@ struct Costs {
 // Each pair is for 4-byte elements and for int8.
 // Nanoseconds, fitted to timings of every form on a Zen 5 core.
 constexpr Costs avx512_costs[] = {
-    {{{.12, .12}, {.27, .14}, {.09, .65}, {0, 2.8}, {.15, .24}, {0, .87}},
+    {{{.12, .12}, {.27, .14}, {.09, .65}, {0, 2.8}, {.15, .24}, {.2, .55, 2.5}, {.2, .18, 2.5}},
      .4,
      2.1,
      45,
@@ -34,11 +36,16 @@ constexpr Costs avx512_costs[] = {
      .0093},
     {{{.14, .11}, {.28, .13}, {.17, .61}, {0, 3.8}}, 3.2, 6.3, 45, .0058, .0098}};
 constexpr Costs avx2_costs[] = {
-    {{{.09, .12}, {.2, .14}, {.03, .56}, {0, 1.35}, {.12, .17}, {0, .42}}, .4, 2.3, 45, .006, .01},
+    {{{.09, .12}, {.2, .14}, {.03, .56}, {0, 1.35}, {.12, .17}, {.15, .3, 2.5}, {.15, .14, 2.5}},
+     .4,
+     2.3,
+     45,
+     .006,
+     .01},
     {{{.17, .43}, {.32, .55}, {.22, .95}, {0, 1.7}}, 3.3, 5.6, 45, .006, .01}};
 // The portable kernels, but with int8 as cheap as NEON's dot product may make the dense one.
 constexpr Costs four_lane_costs[] = {
-    {{{0, .17}, {.28, .12}, {}, {0, .92}}, .3, 1.9, 45, .005, .009},
+    {{{0, .17}, {.28, .12}, {}, {0, .92}, {}, {}, {.15, .17, 2}}, .3, 1.9, 45, .005, .009},
     {{{.1, .12}, {.3, .15}, {}, {0, 1.2}}, 3.2, 6.3, 45, .005, .009}};
 // Instructions, on microcontrollers. Their dense int8 kernels multiply several bytes at once.
 constexpr Costs helium_costs[] = {{{{1.2, 1.3}, {0, 5.5}, {}, {0, 22}}, 8, 40, 100},
@@ -90,7 +97,7 @@ double dense_cost(const SparseJob& job, const kernels::Geometry& geometry) {
   if (type == DataType::float32 && job.gates == 1) vectors = real(outputs) / geometry.lanes;
   const double terms = vectors * real(divide_up(job.weights.size() / outputs, group));
   const double bytes = terms * geometry.lanes * group * real(static_cast<int64_t>(size_of(type)));
-  const auto [per_tile, per_row] = costs.terms[0];
+  const auto [per_tile, per_row, per_run] = costs.terms[0];
   return std::max(terms * (per_tile + per_row * rows), reading_cost(bytes, large_share, costs)) +
          vectors * rows * costs.dense_sum;
 }
@@ -100,12 +107,15 @@ double sparse_cost(const SparseJob& job, SparseForm form, const PackedSize& size
   const Costs& costs = costs_for(job, geometry);
   const double rows = real(job.rows);
   const double tiles = real(divide_up(job.rows, kernels::sparse_tile_rows(geometry, form)));
-  const auto [per_tile, per_row] = costs.terms[std::to_underlying(form)];
+  const auto [per_tile, per_row, per_run] = costs.terms[std::to_underlying(form)];
   const double arithmetic =
       real(size.steps * kernels::run_vectors) * (per_tile * tiles + per_row * rows);
+  // A dense kernel turns round at each call, and so finds some of its weights in a nearer cache.
+  constexpr double one_way = 1.3;
+  const double reading = one_way * reading_cost(real(size.bytes), small_share, costs);
+  const double sums = output_vectors(job, geometry) * costs.sparse_sum + real(size.runs) * per_run;
   const double copies = real(job.copied) / geometry.lanes * costs.sparse_sum;
-  return std::max(arithmetic, reading_cost(real(size.bytes), small_share, costs)) +
-         output_vectors(job, geometry) * rows * costs.sparse_sum + costs.call + copies;
+  return std::max(arithmetic, reading) + rows * sums + costs.call + copies;
 }
 
 }  // namespace runnel::ops

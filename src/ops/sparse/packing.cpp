@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/shape.h"
+#include "ops/lowering.h"
 
 namespace runnel::ops {
 namespace {
@@ -48,14 +49,15 @@ SparseMatrix::SparseMatrix(const SparseTensor& weights, int gates, const Shape& 
     : geometry_(geometry),
       gates_(gates),
       units_(weights.shape[0] / gates),
-      of_bytes_(weights.type() == DataType::int8),
+      type_(kernel_type(weights.type())),
       row_starts_(weights.shape[0] + 1) {
-  const uint32_t group = of_bytes_ ? geometry.byte_group : 1;
+  const bool of_bytes = weights.type() == DataType::int8;
+  const uint32_t group = of_bytes ? geometry.byte_group : 1;
   const bool is_small = weights.type() == DataType::int32 &&
                         std::ranges::all_of(weights.values.values<int32_t>(), [](int32_t weight) {
                           return weight == static_cast<int8_t>(weight);
                         });
-  weight_bytes_ = of_bytes_ || is_small ? static_cast<int>(group) : 4;
+  weight_bytes_ = of_bytes || is_small ? static_cast<int>(group) : 4;
   const auto row_shape = std::span(weights.shape).subspan(1);
   const auto depth = static_cast<uint32_t>(element_count(row_shape));
   column_count_ = static_cast<uint32_t>(offset_of(depth - 1, row_shape, strides) / group + 1);
@@ -70,7 +72,7 @@ SparseMatrix::SparseMatrix(const SparseTensor& weights, int gates, const Shape& 
       terms_.push_back({offset / group, 0});
       ++count;
     }
-    if (of_bytes_) {
+    if (of_bytes) {
       terms_.back().bits |= static_cast<uint32_t>(values[i]) << (offset % group * 8);
     } else {
       std::memcpy(&terms_.back().bits, values + 4 * i, 4);
@@ -78,11 +80,16 @@ SparseMatrix::SparseMatrix(const SparseTensor& weights, int gates, const Shape& 
   }
   std::partial_sum(row_starts_.begin(), row_starts_.end(), row_starts_.begin());
   // With a bound, so that a few weights among very many columns take little memory.
-  if (kernels::has_form(geometry, SparseForm::quads, of_bytes_) &&
-      column_count_ / 64 < terms_.size()) {
+  if (!of_bytes && column_count_ / 64 < terms_.size()) {
     is_used_.resize(column_count_);
     for (const Term& term : terms_) is_used_[term.column] = 1;
   }
+}
+
+double SparseMatrix::adjacent_share() const {
+  size_t count = 0;
+  for (size_t i = 1; i < terms_.size(); ++i) count += terms_[i].column == terms_[i - 1].column + 1;
+  return static_cast<double>(count) / static_cast<double>(std::max<size_t>(terms_.size(), 1));
 }
 
 int64_t SparseMatrix::chunk_count() const {
@@ -109,7 +116,7 @@ uint32_t SparseMatrix::next_column(const Cursor& cursor, size_t lane) const {
 /// or after the inputs.
 void SparseMatrix::take_entries(SparseForm form, uint32_t end_column, Cursor& cursor,
                                 std::vector<Entry>& entries) const {
-  if (kernels::steps_per_read(form) > 1) return take_quads(form, end_column, cursor, entries);
+  if (form == SparseForm::quads) return take_quads(end_column, cursor, entries);
   const auto lanes = static_cast<uint32_t>(geometry_.lanes);
 
   std::array<uint32_t, max_lanes> heads;
@@ -133,68 +140,106 @@ void SparseMatrix::take_entries(SparseForm form, uint32_t end_column, Cursor& cu
   }
 }
 
-/// The last four adjacent columns that hold this one and all have weights. Any other column may
-/// hold anything, so it must not be multiplied.
-std::optional<uint32_t> SparseMatrix::quad_start(uint32_t column) const {
-  for (uint32_t back = 0; back < 4 && back <= column; ++back) {
-    const uint32_t start = column - back;
-    if (start + 4 <= column_count_ && std::memchr(&is_used_[start], 0, 4) == nullptr) return start;
+/// The adjacent columns that the form reads together, and multiplies whatever they hold.
+int SparseMatrix::read_width(SparseForm form) const {
+  if (form == SparseForm::spans) return geometry_.lanes;
+  return form == SparseForm::quads || form == SparseForm::strips ? 4 : 1;
+}
+
+/// `width` adjacent columns that hold this one and all have weights. Any other column may hold
+/// anything, so it must not be multiplied. They start as late as they can, but a whole vector is
+/// better aligned.
+std::optional<uint32_t> SparseMatrix::read_start(uint32_t column, uint32_t width) const {
+  const auto are_used = [&](uint32_t start) {
+    return start + width <= column_count_ && std::memchr(&is_used_[start], 0, width) == nullptr;
+  };
+  if (const uint32_t aligned = column / width * width; width > 4 && are_used(aligned))
+    return aligned;
+  for (uint32_t back = 0; back < width && back <= column; ++back) {
+    if (are_used(column - back)) return column - back;
   }
   return {};
 }
 
+/// The lane's next term if it is in that column, or else a zero there.
+SparseMatrix::Term SparseMatrix::take_term(Cursor& cursor, size_t lane, uint32_t column,
+                                           uint32_t end_column) const {
+  const bool has_term = column < end_column && next_column(cursor, lane) == column;
+  return has_term ? terms_[cursor.next[lane]++] : Term{column, 0};
+}
+
 /// Four entries at a time. The lanes that share a column start at the least that they have left,
 /// and when they have none, read that of the lanes that have.
-void SparseMatrix::take_quads(SparseForm form, uint32_t end_column, Cursor& cursor,
+void SparseMatrix::take_quads(uint32_t end_column, Cursor& cursor,
                               std::vector<Entry>& entries) const {
-  const int columns = kernels::step_columns(form, geometry_.lanes),
-            sharing = geometry_.lanes / columns;
   entries.clear();
   for (;;) {
-    std::array<uint32_t, max_lanes> starts;
+    std::array<uint32_t, max_lanes / 4> starts;
     starts.fill(UINT32_MAX);
     for (int lane = 0; lane < geometry_.lanes; ++lane)
-      starts[lane / sharing] = std::min(starts[lane / sharing], next_column(cursor, lane));
+      starts[lane / 4] = std::min(starts[lane / 4], next_column(cursor, lane));
     const uint32_t least = std::ranges::min(starts);
     if (least >= end_column) return;
-    for (uint32_t& start : std::span(starts).first(columns))
-      start = *quad_start(start < end_column ? start : least);
+    for (uint32_t& start : std::span(starts).first(geometry_.lanes / 4))
+      start = *read_start(start < end_column ? start : least, 4);
     for (uint32_t step = 0; step < 4; ++step) {
       Entry& entry = entries.emplace_back();
-      for (int lane = 0; lane < geometry_.lanes; ++lane) {
-        const uint32_t column = starts[lane / sharing] + step;
-        const bool has_term = column < end_column && next_column(cursor, lane) == column;
-        entry.lanes[lane] = has_term ? terms_[cursor.next[lane]++] : Term{column, 0};
-      }
+      for (int lane = 0; lane < geometry_.lanes; ++lane)
+        entry.lanes[lane] = take_term(cursor, lane, starts[lane / 4] + step, end_column);
+    }
+  }
+}
+
+/// The entries of one lane's row. Past its end, the last read is repeated with zeros.
+void SparseMatrix::take_row(SparseForm form, uint32_t end_column, Cursor& cursor, int lane,
+                            std::vector<Entry>& entries) const {
+  const int width = read_width(form);
+  entries.clear();
+  for (uint32_t start = 0; next_column(cursor, lane) < end_column;) {
+    Entry& entry = entries.emplace_back();
+    for (int first = 0; first < geometry_.lanes; first += width) {
+      if (const uint32_t next = next_column(cursor, lane); next < end_column)
+        start = *read_start(next, width);
+      for (int i = 0; i < width; ++i)
+        entry.lanes[first + i] = take_term(cursor, lane, start + i, end_column);
     }
   }
 }
 
 bool SparseMatrix::can_take(SparseForm form) const {
-  if (!kernels::has_form(geometry_, form, of_bytes_)) return false;
+  if (!kernels::has_form(geometry_, form, type_)) return false;
   if (form == SparseForm::window) return column_count_ >= 2U * geometry_.lanes;
-  if (kernels::steps_per_read(form) == 1) return true;
-  return !is_used_.empty() && std::ranges::all_of(terms_, [&](const Term& term) {
-    return quad_start(term.column).has_value();
-  });
+  const int width = read_width(form);
+  if (width == 1) return true;
+  for (uint32_t column = 0; column < is_used_.size(); ++column) {
+    if (is_used_[column] != 0 && !read_start(column, width)) return false;
+  }
+  return !is_used_.empty();
 }
 
 template <class Visit>
 void SparseMatrix::for_each_run(SparseForm form, Visit visit) const {
-  const int count = kernels::chunk_units(gates_) * gates_;
+  const int vectors = kernels::chunk_units(gates_) * gates_;
+  const int lanes = geometry_.lanes;
+  const int count = kernels::is_along_rows(form) ? vectors * lanes : vectors;
   std::array<Cursor, max_chunk_vectors> cursors;
-  std::array<std::vector<Entry>, max_chunk_vectors> entries;
+  std::vector<std::vector<Entry>> entries(count);
   std::vector<uint8_t> order(count);
   for (int64_t chunk = 0; chunk < chunk_count(); ++chunk) {
-    for (int vector = 0; vector < count; ++vector) cursors[vector] = cursor_of(chunk, vector);
+    for (int vector = 0; vector < vectors; ++vector) cursors[vector] = cursor_of(chunk, vector);
     for (uint32_t band = 0; band < column_count_; band += band_columns) {
-      for (int vector = 0; vector < count; ++vector)
-        take_entries(form, band + band_columns, cursors[vector], entries[vector]);
+      for (int i = 0; i < count; ++i) {
+        if (kernels::is_along_rows(form)) {
+          take_row(form, band + band_columns, cursors[i / lanes], i % lanes, entries[i]);
+        } else {
+          take_entries(form, band + band_columns, cursors[i], entries[i]);
+        }
+      }
       std::ranges::iota(order, 0);
       std::ranges::sort(order, {}, [&](uint8_t vector) {
         return std::pair(-std::ssize(entries[vector]), vector);
       });
-      const uint32_t first_column = band - std::min<uint32_t>(band, 2 * geometry_.lanes);
+      const uint32_t first_column = band - std::min<uint32_t>(band, 2 * lanes);
       for (int i = 0; i < count && !entries[order[i]].empty(); i += run_vectors)
         visit(Run{chunk, first_column, std::span(order).subspan(i, run_vectors), entries});
     }

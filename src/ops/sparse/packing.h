@@ -28,6 +28,8 @@ class SparseMatrix {
 
   /// 1 for int32 weights that all fit int8.
   int weight_bytes() const { return weight_bytes_; }
+  /// Of the weights, the share that have another in the next column.
+  double adjacent_share() const;
   PackedSize size_in(SparseForm form) const;
   /// As int32. `size` is what `size_in` gave.
   Tensor packed(SparseForm form, PackedSize size) const;
@@ -55,11 +57,14 @@ class SparseMatrix {
   int64_t chunk_count() const;
   Cursor cursor_of(int64_t chunk, int vector) const;
   uint32_t next_column(const Cursor& cursor, size_t lane) const;
+  Term take_term(Cursor& cursor, size_t lane, uint32_t column, uint32_t end_column) const;
   void take_entries(SparseForm form, uint32_t end_column, Cursor& cursor,
                     std::vector<Entry>& entries) const;
-  std::optional<uint32_t> quad_start(uint32_t column) const;
-  void take_quads(SparseForm form, uint32_t end_column, Cursor& cursor,
-                  std::vector<Entry>& entries) const;
+  int read_width(SparseForm form) const;
+  std::optional<uint32_t> read_start(uint32_t column, uint32_t width) const;
+  void take_quads(uint32_t end_column, Cursor& cursor, std::vector<Entry>& entries) const;
+  void take_row(SparseForm form, uint32_t end_column, Cursor& cursor, int lane,
+                std::vector<Entry>& entries) const;
   bool can_take(SparseForm form) const;
   template <class Visit>
   void for_each_run(SparseForm form, Visit visit) const;
@@ -68,13 +73,13 @@ class SparseMatrix {
   kernels::Geometry geometry_;
   int gates_;
   int64_t units_;
-  bool of_bytes_;
+  kernels::Type type_;
   int weight_bytes_;
   uint32_t column_count_;
   /// Row by row, in the order of their columns.
   std::vector<Term> terms_;
   std::vector<uint32_t> row_starts_;
-  /// By column, whether it has a weight. Only the forms that read four columns need it.
+  /// By column, whether it has a weight. Only the forms that read adjacent columns need it.
   std::vector<uint8_t> is_used_;
 };
 
