@@ -22,7 +22,7 @@ PEERS = ["onnxruntime", "onednn"]
 # Runnel's engines are named after their weights.
 TOLERANCES = {"f16": 0.005, "int8": INTEGER_TOLERANCE}
 # Engines take turns, and each keeps its best median, since a slow spell may cover a whole process.
-TURNS = 2
+TURNS = 6
 
 GRID = [
     Layer("LSTM", units, units, steps, batch)

@@ -127,21 +127,86 @@ RUNNEL_OUT_OF_LINE void shared_tile(BareStage<Isa, Format, Gates> stage,
   }
 }
 
+/// The last two tiles share their rows, since a very short tile runs at a fraction of the rate.
+RUNNEL_INLINE Index next_tile_rows(Index left, Index height) {
+  return left <= height ? left : left < 2 * height ? (left + 1) / 2 : height;
+}
+
+constexpr int most_gate_tile_rows = 6;
+/// Of weights. Half of the smallest first-level cache leaves room for the inputs and the sums.
+constexpr Index block_bytes = 16 << 10;
+
+/// Adds one unit vector's products to the sums of `rows` rows, a block of depth at a time. Every
+/// tile but the first then finds the weights in the first cache, and fetches some of the next
+/// block.
+template <class Isa, int Gates, class Format>
+RUNNEL_OUT_OF_LINE void add_in_blocks(Vector<Isa> (*all_sums)[Gates],
+                                      const GateProduct<Format>& product, Index first_row,
+                                      Index rows, Index unit) {
+  constexpr int height = lesser(most_gate_tile_rows, Isa::geometry.tile_rows[Gates]);
+  constexpr Index width = Gates * lanes<Isa>, step_bytes = width * sizeof(float);
+  constexpr Index block = block_bytes / step_bytes, line_bytes = 64;
+  for (Index first = 0; first < product.depth; first += block) {
+    ScalarRows<float> inputs = product.inputs;
+    inputs.first += first_row * inputs.row_stride + first * inputs.depth_stride;
+    VectorColumns<float> weights = {product.weights + (unit * product.depth + first) * width, width,
+                                    0};
+    const Index depth = lesser(block, product.depth - first);
+    for (Index row = 0, count = 0, tile = 0; row < rows; row += count, ++tile) {
+      count = next_tile_rows(rows - row, height);
+      weights.ahead = depth * step_bytes + tile * line_bytes % step_bytes;
+      with_constant<1, height>(static_cast<int>(count), [&](auto size) RUNNEL_INLINE_LAMBDA {
+        Vector<Isa> sums[size.value][Gates];
+        for_each_sum<size.value, Gates>(
+            [&](int r, int v) RUNNEL_INLINE_LAMBDA { sums[r][v] = all_sums[row + r][v]; });
+        accumulate<Isa, float, Gates, true>(sums, inputs, weights, depth);
+        for_each_sum<size.value, Gates>(
+            [&](int r, int v) RUNNEL_INLINE_LAMBDA { all_sums[row + r][v] = sums[r][v]; });
+      });
+      inputs.first += count * inputs.row_stride;
+    }
+  }
+}
+
+/// For float weights that several tiles read, and the first cache cannot keep between them.
+template <class Isa, class Format, class Stage>
+RUNNEL_OUT_OF_LINE void sweep_in_blocks(const Stage& stage, const GateProduct<Format>& product,
+                                        bool backwards) {
+  constexpr Index most_rows = Isa::geometry.hoisted_rows;
+  const UnitRange units = product.unit_vectors;
+  Vector<Isa> sums[most_rows][Stage::gates];
+  for (Index i = 0; i < units.count; ++i) {
+    const Index unit = units.first + (backwards ? units.count - 1 - i : i);
+    for (Index row = 0, count = 0; row < product.rows; row += count) {
+      count = next_tile_rows(product.rows - row, most_rows);
+      for (Index r = 0; r < count; ++r) {
+        RUNNEL_UNROLL
+        for (int gate = 0; gate < Stage::gates; ++gate)
+          sums[r][gate] = stage.start(row + r, unit, gate);
+      }
+      if (product.joined) add_in_blocks<Isa>(sums, *product.joined, row, count, unit);
+      add_in_blocks<Isa>(sums, product, row, count, unit);
+      if constexpr (Stage::finishes_apart) {
+        finish_apart<true>(stage, row, unit, count, sums[0]);
+      } else {
+        for (Index r = 0; r < count; ++r) stage.finish(row + r, unit, sums[r]);
+      }
+    }
+  }
+}
+
 template <class Isa, class Format, class Stage>
 RUNNEL_OUT_OF_LINE void sweep_rows(const Stage& given, const GateProduct<Format> product,
                                    bool backwards) {
   // A copy, which no store of a result can be thought to change.
   const Stage stage = given;
   const UnitRange units = product.unit_vectors;
-  constexpr int height = lesser(6, Isa::geometry.tile_rows[Stage::gates]);
+  constexpr int height = lesser(most_gate_tile_rows, Isa::geometry.tile_rows[Stage::gates]);
   SumOf<Isa, Format> sums[Stage::finishes_apart ? height * Stage::gates : 1];
   for (Index i = 0; i < units.count; ++i) {
     const Index unit = units.first + (backwards ? units.count - 1 - i : i);
     for (Index row = 0, count = 0; row < product.rows; row += count) {
-      // The last two tiles share their rows, since a very short tile runs at a fraction of the
-      // rate.
-      const Index left = product.rows - row;
-      count = left <= height ? left : left < 2 * height ? (left + 1) / 2 : height;
+      count = next_tile_rows(product.rows - row, height);
       if constexpr (shares_tiles<Stage, Format>) {
         shared_tile<Isa, true, height, Format, Stage::gates>({stage.format}, product, row, unit,
                                                              count, sums);
@@ -227,6 +292,12 @@ RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<Format>& product,
                                         product.rows, product.weights, product.form,
                                         product.unit_vectors.first, product.unit_vectors.count});
     }
+  }
+  if constexpr (sizeof(typename Format::Weight) == sizeof(float) && lanes<Isa> >= 8) {
+    const Index depth = product.depth + (product.joined ? product.joined->depth : 0);
+    const Index panel_bytes = depth * Stage::gates * Index{sizeof(Vector<Isa>)};
+    if (product.rows > most_gate_tile_rows && 2 * panel_bytes > 3 * block_bytes)
+      return sweep_in_blocks<Isa>(stage, product, backwards);
   }
   if (product.rows != 1) return sweep_rows<Isa>(stage, product, backwards);
   sweep_row<Isa>(stage, product, backwards);

@@ -36,11 +36,14 @@ struct VectorColumns {
   const T* first;
   Index depth_stride;
   Index group_stride;
+  /// A tile that prefetches asks for the line this many bytes from each step's first vector.
+  Index ahead = 0;
 };
 
 /// sums[r][v] += the sum over k of a(r, k) * b(k, v). Each sum takes its terms in order whatever
 /// the tile's shape, so a row's result does not depend on the rows that it is computed with.
-template <class Isa, class T, int Group, class Sum, int Rows, int Vectors, class A = T>
+template <class Isa, class T, int Group, bool Prefetches = false, class Sum, int Rows, int Vectors,
+          class A = T>
 RUNNEL_INLINE void accumulate(Sum (&sums)[Rows][Vectors], ScalarRows<A> a, VectorColumns<T> b,
                               Index depth) {
   using Times = Multiplier<Isa, T>;
@@ -56,6 +59,11 @@ RUNNEL_INLINE void accumulate(Sum (&sums)[Rows][Vectors], ScalarRows<A> a, Vecto
                           RUNNEL_INLINE_LAMBDA { return Times::scalar(row + r * a.row_stride); };
 
   for (; depth > 0; --depth, row += a.depth_stride, column += b.depth_stride) {
+    if constexpr (Prefetches) {
+      // By way of an integer, since it may lie outside the weights.
+      __builtin_prefetch(
+          reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(column) + b.ahead), 0, 2);
+    }
     // The shorter side stays in registers while the longer one passes through.
     typename Times::Factor held[shorter];
     RUNNEL_UNROLL
