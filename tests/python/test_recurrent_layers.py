@@ -167,7 +167,13 @@ def test_many_inputs_into_units_that_leave_a_vector_nearly_empty(op):
 @pytest.mark.parametrize("steps", [1, 3])
 @pytest.mark.parametrize(
     "options",
-    [{}, {"hidden": 32}, {"layout": 1, "direction": "bidirectional"}, {"peepholes": True}],
+    [
+        {},
+        {"hidden": 32},
+        {"layout": 1, "direction": "bidirectional"},
+        {"peepholes": True},
+        {"features": 300, "hidden": 210},
+    ],
     ids=str,
 )
 def test_a_row_of_a_large_batch_is_as_it_would_be_alone(options, steps):
@@ -181,6 +187,14 @@ def test_a_row_of_a_large_batch_is_as_it_would_be_alone(options, steps):
 
     alone = runnel.load(replace(layer, batch=1).build()[0]).run(last_row(feed))
     np.testing.assert_equal(alone, last_row(outputs))
+
+
+@each_op
+@pytest.mark.parametrize("is_ragged", [False, True])
+def test_weights_that_are_taken_in_blocks(op, is_ragged):
+    """Deeper than the first cache holds, and with more rows than one pass takes."""
+    lengths = tuple(1 + row % 3 for row in range(53)) if is_ragged else None
+    check(Layer(op, steps=3, batch=53, features=801, hidden=270, lengths=lengths))
 
 
 @each_op
