@@ -26,7 +26,7 @@ struct Costs {
 };
 
 // Each pair is for 4-byte elements and for int8.
-// Nanoseconds, fitted to timings of every form on a Zen 5 core.
+// Nanoseconds, fitted to timings on a Zen 5 core. Strips and spans are scaled from a Skylake.
 constexpr Costs avx512_costs[] = {
     {{{.12, .12}, {.27, .14}, {.09, .65}, {0, 2.8}, {.15, .24}, {.2, .55, 2.5}, {.2, .18, 2.5}},
      .4,
@@ -35,14 +35,15 @@ constexpr Costs avx512_costs[] = {
      .0054,
      .0093},
     {{{.14, .11}, {.28, .13}, {.17, .61}, {0, 3.8}}, 3.2, 6.3, 45, .0058, .0098}};
+// The window form is priced higher than that, since cores that have only AVX2 permute slowly.
 constexpr Costs avx2_costs[] = {
-    {{{.09, .12}, {.2, .14}, {.03, .56}, {0, 1.35}, {.12, .17}, {.15, .3, 2.5}, {.15, .14, 2.5}},
+    {{{.09, .12}, {.2, .14}, {.03, .95}, {0, 1.35}, {.12, .17}, {.15, .3, 2.5}, {.15, .14, 2.5}},
      .4,
      2.3,
      45,
      .006,
      .01},
-    {{{.17, .43}, {.32, .55}, {.22, .95}, {0, 1.7}}, 3.3, 5.6, 45, .006, .01}};
+    {{{.17, .43}, {.32, .55}, {.22, 1.35}, {0, 1.7}}, 3.3, 5.6, 45, .006, .01}};
 // The portable kernels, but with int8 as cheap as NEON's dot product may make the dense one.
 constexpr Costs four_lane_costs[] = {
     {{{0, .17}, {.28, .12}, {}, {0, .92}, {}, {}, {.15, .17, 2}}, .3, 1.9, 45, .005, .009},
