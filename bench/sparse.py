@@ -20,7 +20,7 @@ from bench.pruning import Array, PrunedLayer, stream_with
 from bench.timing import time_side_by_side
 from runnel import layers
 
-BLOCKS = [(1, 1), (1, 4), (1, 16), (4, 4), (8, 1), (16, 1), (16, 16)]
+BLOCKS = [(1, 1), (1, 4), (1, 16), (4, 1), (4, 4), (8, 1), (16, 1), (16, 16)]
 ROWS, COLUMNS = 8192, 20480
 
 

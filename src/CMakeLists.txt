@@ -6,7 +6,8 @@ find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
 
 include(../cmake/source_groups.cmake)
 include(engine/instruction_sets.cmake)
-set_property(SOURCE engine/kernel_entry.cpp PROPERTY COMPILE_OPTIONS ${RUNNEL_KERNEL_FLAGS})
+set_property(SOURCE engine/kernel_entry.cpp engine/sparse_entry.cpp
+  PROPERTY COMPILE_OPTIONS ${RUNNEL_KERNEL_FLAGS})
 
 # What bundles are made of goes into the library as text.
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
@@ -20,7 +21,7 @@ add_custom_command(OUTPUT ${embedded_table}
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   graph/*.cpp plan/*.cpp ops/*.cpp formats/*.cpp compiler/*.cpp streaming/*.cpp quantize/*.cpp
   bundle/*.cpp api/*.cpp engine/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(kernel_entry|embedded)[.]cpp$")
+list(FILTER sources EXCLUDE REGEX "/(kernel_entry|sparse_entry|embedded)[.]cpp$")
 add_library(runnel STATIC bundle/embedded.cpp ${RUNNEL_KERNEL_OBJECTS})
 add_library(runnel::runnel ALIAS runnel)
 target_compile_features(runnel PUBLIC cxx_std_23)

@@ -22,7 +22,17 @@ const Params& params_of(const Step& step) {
   return *static_cast<const Params*>(step.params.get());
 }
 
+/// Such a product fills its vectors with its own rows, which a few seats would not.
+bool is_batched_product(const Step& step) {
+  if (!is_sparse_product(step)) return false;
+  return (step.kernel == Kernel::sparse_product
+              ? params_of<kernels::SparseProductParams>(step).sparse
+              : params_of<kernels::SparseIntegerProductParams>(step).sparse) ==
+         kernels::SparseForm::batched;
+}
+
 bool can_merge(const Plan& plan, const Step& step) {
+  if (is_batched_product(step)) return false;
   if (has_params<ProductParams>(step)) {
     const auto& p = params_of<ProductParams>(step);
     const bool lines_share_b = p.lines.stride[ProductParams::b] == 0;
@@ -160,6 +170,8 @@ void Lockstep::merge_layer(const Step& step, Stage& stage) {
   for (const auto [operand, stride, bytes] : batched_operands(step, p))
     *stride = seat_stride(step, operand) / bytes;
   p.batch = static_cast<int64_t>(seats());
+  // The batched form has the steps to fill its vectors with, however few the seats.
+  if (p.forms[0] == kernels::SparseForm::batched) return;
   p.block_steps = std::min(p.block_steps, divide_up(plan_.target->geometry.hoisted_rows, p.batch));
 }
 

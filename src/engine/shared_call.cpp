@@ -79,11 +79,11 @@ class Shares {
   const kernels::Geometry& geometry() const { return plan_.target->geometry; }
   /// The most threads of which each has more work than sharing costs it.
   int count_for(std::chrono::nanoseconds extra) const {
-    const bool is_layer = has_params<RecurrentParams>(step_);
+    const size_t own = has_params<RecurrentParams>(step_) ? int{RecurrentParams::workspace}
+                                                          : kernels::sparse_room_operand;
     int64_t bytes = 0;
     for (size_t i = 0; i < step_.operands.size(); ++i) {
-      if (is_constant(plan_, step_.operands[i]) || (is_layer && i == RecurrentParams::workspace))
-        continue;
+      if (is_constant(plan_, step_.operands[i]) || i == own) continue;
       bytes += static_cast<int64_t>(plan_.buffers[step_.operands[i].buffer].bytes);
     }
     const std::chrono::nanoseconds crossing(2 * bytes / crossing_bytes_per_ns);
@@ -144,6 +144,16 @@ class Shares {
     } else {
       divide_loop(best - others.begin(), static_cast<int>(std::min<int64_t>(count, (*best)->size)));
     }
+    if (is_sparse) separate_rooms();
+  }
+
+  void separate_rooms() {
+    const int buffer = step_.operands[kernels::sparse_room_operand].buffer;
+    if (buffer < 0) return;
+    const size_t room = round_up(plan_.buffers[buffer].bytes, memory_alignment);
+    workspaces_ = allocate_for_kernels(room * products_.size());
+    for (size_t share = 0; share < products_.size(); ++share)
+      products_[share].operands[kernels::sparse_room_operand] = workspaces_.get() + room * share;
   }
 
   /// Outermost first.

@@ -4,6 +4,7 @@
 
 #include "cells.h"
 #include "sparse.h"
+#include "stage.h"
 #include "tile.h"
 
 namespace runnel::kernels {
@@ -23,7 +24,7 @@ struct GateProduct {
   Index depth;
   UnitRange unit_vectors;
   SparseForm form;
-  /// The end of the workspace, for a format that has asked for more.
+  /// The end of the workspace, for a format or sparse weights that have asked for more.
   float* room = nullptr;
   /// Another product of the same rows and gates, whose terms the sums take first. Only for several
   /// rows of a stage that `can_join`.
@@ -40,25 +41,10 @@ constexpr bool has_own_sweep = false;
 template <class Format>
 constexpr bool has_own_tiles = false;
 
-/// Gates that have a loop of their own neither take registers from the products nor are copied into
-/// each shape of tile. Each pass is a short chain of operations, of which the core overlaps
-/// several.
-template <bool AreRows, class Stage, class Sum>
-RUNNEL_OUT_OF_LINE void finish_apart(const Stage& given, Index row, Index unit, Index count,
-                                     Sum* sums) {
-  const Stage stage = given;
-  stage.finish_in_passes([&](auto pass) RUNNEL_INLINE_LAMBDA {
-    for (Index i = 0; i < count; ++i)
-      pass(AreRows ? row + i : row, AreRows ? unit : unit + i, sums + i * Stage::gates);
-  });
-}
-
 template <class Isa, class Format>
 using SumOf = typename Multiplier<Isa, typename Format::Weight>::Sum;
 
-/// Stage::start(row, unit, gate) gives a sum's first value, and Stage::finish(row, unit, sums)
-/// takes the finished sums of one unit vector's gates, unless they go to `waiting`. A tile has one
-/// row or one unit vector.
+/// The sums of a stage that finishes apart go to `waiting`. A tile has one row or one unit vector.
 template <class Isa, int Rows, int UnitVectors, bool Joins = false, class Stage, class Format>
 RUNNEL_INLINE void gate_tile(const Stage& stage, const GateProduct<Format>& product, Index row,
                              Index unit, [[maybe_unused]] SumOf<Isa, Format>* waiting = nullptr) {
@@ -288,9 +274,10 @@ RUNNEL_INLINE void sweep(const Stage& stage, const GateProduct<Format>& product,
   if constexpr (sizeof(typename Format::Weight) == sizeof(Element)) {
     if (__builtin_expect(product.form != SparseForm::dense, 0)) {
       return sparse_sweep<Isa, Element>(
-          stage, SparseProduct<Element>{product.inputs.first, product.inputs.row_stride,
-                                        product.rows, product.weights, product.form,
-                                        product.unit_vectors.first, product.unit_vectors.count});
+          stage,
+          SparseProduct<Element>{product.inputs.first, product.inputs.row_stride, product.rows,
+                                 product.weights, product.form, product.unit_vectors.first,
+                                 product.unit_vectors.count, product.room});
     }
   }
   if constexpr (sizeof(typename Format::Weight) == sizeof(float) && lanes<Isa> >= 8) {

@@ -5,10 +5,11 @@
 #include "halves.h"
 
 namespace runnel::kernels {
-namespace {
 
 enum class HalfWeight : uint16_t {};
 enum class ByteWeight : int8_t {};
+
+namespace {
 
 template <class Isa>
 struct Multiplier<Isa, HalfWeight> : Multiplier<Isa, float> {

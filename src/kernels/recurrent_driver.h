@@ -35,6 +35,7 @@ class RecurrentLayer {
     narrowed_ = workspace + layout.narrowed;
     hoisted_ = workspace + layout.hoisted;
     row_order_ = workspace + layout.row_order;
+    room_ = workspace + layout.room;
   }
 
   RUNNEL_INLINE void run() {
@@ -117,10 +118,6 @@ class RecurrentLayer {
     const Index earlier =
         runs_in_engine<Params> ? *operand<Byte>(RecurrentParams::runs) * p_.steps : 0;
     return (earlier + time) % 2 == 1;
-  }
-  RUNNEL_INLINE float* room() const {
-    if constexpr (!has_own_sweep<Format> && !has_own_tiles<Format>) return nullptr;
-    return operand(RecurrentParams::workspace) + recurrent_workspace(p_, lanes<Isa>).room;
   }
   RUNNEL_INLINE Index unit_vectors() const { return divide_up(p_.units, lanes<Isa>); }
   RUNNEL_INLINE Index unit_stride() const { return unit_vectors() * lanes<Isa>; }
@@ -223,7 +220,7 @@ class RecurrentLayer {
             p_.input_size,
             own_part(unit_vectors()),
             form_of(RecurrentParams::input_weights),
-            room()};
+            room_};
   }
 
   /// One product if the block's rows are evenly spaced, else one along its longer side at a time.
@@ -292,8 +289,8 @@ class RecurrentLayer {
                            p_.input_stride[1], rows);
     };
     GateProduct<Format> product = {
-        {inputs, hidden_stride(), 1}, operand<Weight>(Weights), rows,  p_.hidden_size,
-        own_part(unit_vectors()),     form_of(Weights),         room()};
+        {inputs, hidden_stride(), 1}, operand<Weight>(Weights), rows, p_.hidden_size,
+        own_part(unit_vectors()),     form_of(Weights),         room_};
     if constexpr (inlines_gates) {
       const auto take_inputs = [&]([[maybe_unused]] Index unit, auto count) RUNNEL_INLINE_LAMBDA {
         if constexpr (inputs_in_tiles && Weights == RecurrentParams::recurrent_weights) {
@@ -321,7 +318,7 @@ class RecurrentLayer {
          p_.units,
          own_part(hidden_stride() / lanes<Isa>),
          form_of(RecurrentParams::second_weights),
-         room()},
+         room_},
         false);
   }
 
@@ -395,6 +392,7 @@ class RecurrentLayer {
   float* narrowed_;
   float* hoisted_;
   float* row_order_;
+  float* room_;
 };
 
 template <class Isa, class Format, int First, int Last, class Params>

@@ -10,35 +10,11 @@
 namespace runnel::kernels {
 namespace {
 
-template <class Isa>
-struct Multiplier<Isa, int32_t> {
-  using Sum = IntVector<Isa>;
-  using Factor = Sum;
-  static constexpr int group = 1;
-
-  RUNNEL_INLINE static Factor scalar(const int32_t* from) { return splat_int<Isa>(*from); }
-  RUNNEL_INLINE static Factor vector(const int32_t* from) { return load_ints<Isa>(from); }
-  RUNNEL_INLINE static Sum add(Sum sum, Factor a, Factor b) {
-    using Wrapping = typename UnsignedLanes<Isa>::Type;
-    return reinterpret<Sum>(reinterpret<Wrapping>(sum) +
-                            reinterpret<Wrapping>(multiply_low<Isa>(a, b)));
-  }
-};
-
-/// An int32 weight that fits a byte.
-enum class SmallWeight : int8_t {};
-
-template <class Isa>
-struct Multiplier<Isa, SmallWeight> : Multiplier<Isa, int32_t> {
-  RUNNEL_INLINE static IntVector<Isa> vector(const SmallWeight* from) {
-    return widen_bytes<Isa>(from);
-  }
-};
-
 /// `Unit` is that of the strides: float for floats, and Byte for integers.
 template <class Isa, class Unit, class Params>
 struct ProductStage {
   static constexpr int gates = 1;
+  static constexpr bool finishes_apart = false;
   static constexpr bool is_float = sizeof(Unit) == sizeof(float);
   const Params& p;
   OperandCursor<Unit> first;
@@ -79,7 +55,8 @@ RUNNEL_INLINE void run_sparse_product(const Params& given, Operands operands) {
                        ProductStage<Isa, Unit, Params>{p, at},
                        SparseProduct<Input>{reinterpret_cast<const Input*>(at[ProductParams::a]),
                                             row_stride, p.rows.size, at[ProductParams::b], p.sparse,
-                                            p.first_panel, p.panels.size - p.first_panel});
+                                            p.first_panel, p.panels.size - p.first_panel,
+                                            static_cast<float*>(operands[sparse_room_operand])});
                  });
 }
 

@@ -20,7 +20,7 @@ class WeightCache {
   void prune();
 
   /// By recipe, so that a later plan need not look through sparse weights again.
-  std::map<std::string, std::shared_ptr<const ops::SparseCensus>> censuses;
+  std::map<std::string, std::shared_ptr<ops::SparseCensus>> censuses;
 
  private:
   /// The type and size keep even a digest forged to collide from causing a stray read.

@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 import runnel
+from bench.pruning import PrunedLayer
 from graphs import assert_matches, reference
 from layers import GATES, Layer
 from quantised_graphs import CELLS, LAYERS, QuantisedGraph, recurrent
@@ -26,6 +27,12 @@ CPUS = {
 }
 
 
+def pruned_layers(int8):
+    """Sparse enough that every CPU skips their zeros, each in a form of its own."""
+    for block, batch in ((1, 1), 1), ((1, 1), 21), ((1, 16), 2), ((16, 1), 1), ((16, 1), 7):
+        yield PrunedLayer("GRU", 150, 300, 0.02, block, batch, 2, int8).build()
+
+
 def float_cases():
     for seed in range(120):
         graph = RandomGraph(seed)
@@ -34,6 +41,8 @@ def float_cases():
     for op in GATES:
         for layer in (random_layer(op, seed) for seed in range(20)):
             yield *layer.build(), layer.expected()
+    for model, feed in pruned_layers(int8=False):
+        yield model, feed, reference(model, feed)
     for zero in np.int8(0), np.uint8(101):
         model, feed = with_quantised_weights(zero)
         yield model, feed, reference(model, feed)
@@ -49,6 +58,7 @@ def integer_cases():
     """The host's bytes are the truth here; test_integer_kernels.py holds those to ONNX Runtime."""
     built = [layer(QuantisedGraph(seed)) for layer in LAYERS for seed in range(5)]
     built += [recurrent(op, 9, batch, **options) for op, options in CELLS for batch in (1, 7)]
+    built += pruned_layers(int8=True)
     return [(model, feed, runnel.load(model).run(feed)) for model, feed in built]
 
 

@@ -17,7 +17,7 @@ from sparse_graphs import given_sparse, listed
 from test_many_streams import assert_equal_solo_runs
 from test_threads import assert_threads_change_nothing
 
-FORMS = ["shared", "window", "scattered", "quads", "strips", "spans"]
+FORMS = ["shared", "window", "scattered", "posts", "quads", "strips", "spans", "batched"]
 # These sum floats in another order than a dense kernel does.
 ALONG_ROWS = ["strips", "spans"]
 
@@ -66,6 +66,7 @@ def prune(serialised, block=(1, 1)):
         PrunedLayer("Gemm", 300, 33, 0.2, (4, 4), batch=2),
         PrunedLayer("Gemm", 530, 257, 0.05, (16, 16)),
         PrunedLayer("Gemm", 40, 140, 0.0),
+        PrunedLayer("Gemm", 270, 1001, 0.15, (1, 16), batch=43),
     ],
     ids=str,
 )
@@ -117,6 +118,35 @@ def test_spans_pass_over_columns_with_no_weight(units, depth, block, each_isa):
     assert spans.summary().constant_bytes != shared.summary().constant_bytes
     expected = np.einsum("rk,uk->ru", x, weights, dtype=float)
     np.testing.assert_allclose(spans.step(feed)["y0"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_the_batched_form_at_every_number_of_rows(int8, each_isa):
+    for batch in [*range(1, 19), 31, 32, 33, 49]:
+        serialised, feed = PrunedLayer("GRU", 19, 17, 0.2, batch=batch, steps=2, int8=int8).build()
+        batched, shared = (stream_with(each, serialised) for each in ("batched", "shared"))
+        assert batched.summary().constant_bytes != shared.summary().constant_bytes
+        assert_equal(batched.step(feed), stream_with("off", serialised).step(feed))
+
+
+@pytest.mark.parametrize("form", ["spans", "batched"])
+@pytest.mark.parametrize(("terms", "in_floats"), [(513, True), (1101, False)])
+def test_int8_runs_in_floats_only_while_they_hold_every_sum(terms, in_floats, form, each_isa):
+    weights = pruned(1200, 40, block=(16, 1), dtype=np.int8)
+    weights[:, 7] = 0
+    weights[:terms, 7] = 127
+    x = np.array([[127], [-128], [-127]], np.int8).repeat(1200, axis=1)
+    proto, feed = single("MatMulInteger", x, weights)
+    forced, shared = (stream_with(each, proto.SerializeToString()) for each in (form, "shared"))
+    np.testing.assert_array_equal(forced.step(feed)["y0"], x.astype(np.int32) @ weights)
+    assert (forced.summary().constant_bytes != shared.summary().constant_bytes) == in_floats
+
+
+@pytest.mark.parametrize("block", [(16, 1), (4, 1), (4, 4), (1, 4), (1, 16)])
+@pytest.mark.parametrize(("steps", "batch"), [(1, 1), (30, 1), (2, 29)])
+def test_the_chosen_int8_forms_give_the_dense_bytes(block, steps, batch, each_isa):
+    serialised, feed = PrunedLayer("GRU", 301, 250, 0.05, block, batch, steps, True).build()
+    assert_equal(*(stream_with(each, serialised).step(feed) for each in ("", "off")))
 
 
 def test_bias_residual_and_activation_run_in_the_sparse_step(form):
@@ -217,6 +247,8 @@ def test_a_bad_input_reaches_every_output_that_weighs_it_and_no_other_row(bad, f
         (PrunedLayer("Gemm", 512, 512, 0.05, (16, 4), int8=True), True),
         (PrunedLayer("GRU", 256, 256, 0.1, (16, 16)), True),
         (PrunedLayer("GRU", 512, 512, 0.1, (1, 16), batch=32), True),
+        (PrunedLayer("GRU", 512, 512, 0.1, batch=32), True),
+        (PrunedLayer("Gemm", 512, 512, 0.03, batch=32, int8=True), True),
         (PrunedLayer("Gemm", 256, 256, 0.5, batch=32), False),
         (PrunedLayer("Gemm", 256, 256, 0.9, (16, 1)), False),
         (PrunedLayer("GRU", 8, 8, 0.1), False),
@@ -228,6 +260,17 @@ def test_zeros_are_found_in_dense_files_and_used_only_where_they_help(layer, is_
     chosen, dense = (stream_with(each, serialised).summary() for each in ("", "off"))
     assert (chosen.macs < dense.macs) == is_sparse
     assert (chosen.constant_bytes < dense.constant_bytes) == is_sparse
+
+
+@pytest.mark.parametrize(("first_density", "is_sparse"), [(0.0, True), (0.05, False)])
+def test_a_sample_of_the_outputs_does_not_decide_for_the_rest(first_density, is_sparse, each_isa):
+    # The rest are in tall blocks, or else scattered too thickly for any form.
+    weights = pruned(2048, 1024, density=0.3, block=(16, 1) if is_sparse else (1, 1))
+    weights[:256] = pruned(256, 1024, density=first_density, block=(16, 1))
+    proto, feed = single("Gemm", normal(4, 1024), weights, transB=1)
+    stream = stream_with("", proto.SerializeToString())
+    assert kernels(stream) == ["sparse_product" if is_sparse else "product"]
+    assert_matches(stream.step(feed), reference(proto.SerializeToString(), feed))
 
 
 def test_narrow_weights_leave_a_pruned_layer_sparse():
@@ -249,9 +292,7 @@ def test_a_layer_too_large_to_fold_dense_loads_quantises_and_runs():
 
 
 def test_an_unknown_setting_is_refused():
-    with pytest.raises(
-        runnel.Error, match="must be off, shared, window, scattered, quads, strips or spans"
-    ):
+    with pytest.raises(runnel.Error, match=r"must be one of off, shared, .*, batched"):
         stream_with("on", PrunedLayer("Gemm", 8, 8, 0.1).build()[0])
 
 
@@ -276,12 +317,23 @@ def test_bundles(compiler, int8, tmp_path, monkeypatch):
     assert "sparse_" in (tmp_path / "model.cpp").read_text()
 
 
-@pytest.mark.parametrize("form", ALONG_ROWS)
-def test_forms_along_rows_in_bundles_and_groups_of_streams(form, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("form", "layer"),
+    [
+        *((form, PrunedLayer("GRU", 70, 50, 0.2, (1, 16))) for form in ALONG_ROWS),
+        ("spans", PrunedLayer("GRU", 70, 50, 0.2, (1, 16), int8=True)),
+        ("spans", PrunedLayer("Gemm", 300, 200, 0.2, (1, 16), int8=True)),
+        ("batched", PrunedLayer("GRU", 70, 50, 0.2, steps=9)),
+        ("batched", PrunedLayer("Gemm", 70, 50, 0.2, batch=9, int8=True)),
+    ],
+    ids=str,
+)
+def test_forced_forms_in_bundles_and_groups_of_streams(form, layer, tmp_path, monkeypatch):
+    serialised, feed = layer.build()
+    expected = stream_with("off", serialised).step(feed)
     monkeypatch.setenv("RUNNEL_SPARSE", form)
-    serialised, feed = PrunedLayer("GRU", 70, 50, 0.2, (1, 16)).build()
     loaded = runnel.load(serialised)
-    assert_steps_match(step_bundle(loaded, [feed], tmp_path), [reference(serialised, feed)], 1e-5)
+    assert_steps_match(step_bundle(loaded, [feed], tmp_path), [expected], 1e-5)
     assert_equal_solo_runs(loaded)
 
 
@@ -303,6 +355,9 @@ def test_microcontrollers(target, int8):
         PrunedLayer("Gemm", 100, 2001, 0.05, batch=150, int8=True),
         PrunedLayer("LSTM", 600, 300, 0.1, (16, 1), steps=5),
         PrunedLayer("GRU", 600, 300, 0.1, (1, 16), steps=5),
+        PrunedLayer("Gemm", 1500, 700, 0.05, batch=37),
+        PrunedLayer("LSTM", 400, 300, 0.1, batch=21, steps=3, int8=True),
+        PrunedLayer("GRU", 900, 300, 0.1, (16, 1), steps=20, int8=True),
     ],
     ids=str,
 )

@@ -107,7 +107,9 @@ struct RecurrentParams {
   SparseForm forms[3] = {};
   /// Words of the workspace for each row of a product, which a number format may ask for.
   Index row_room = 0;
-  RUNNEL_LAYER_FIELDS(forms, row_room)
+  /// Words there for the staged inputs of sparse weights.
+  Index sparse_room = 0;
+  RUNNEL_LAYER_FIELDS(forms, row_room, sparse_room)
 
   /// A Teammate follows the operands. A bundle has no threads, so this is not one of its fields.
   bool shares_units = false;
@@ -136,7 +138,8 @@ struct IntegerRecurrentParams : RecurrentParams {
   int32_t hidden_zero_point = 0;
   /// The largest magnitude of the cell state.
   int32_t cell_limit = INT16_MAX;
-  RUNNEL_LAYER_FIELDS(forms, row_room, sum_shift, hidden_multiplier, hidden_zero_point, cell_limit)
+  RUNNEL_LAYER_FIELDS(forms, row_room, sparse_room, sum_shift, hidden_multiplier, hidden_zero_point,
+                      cell_limit)
 };
 
 namespace {
@@ -167,7 +170,7 @@ constexpr RecurrentWorkspace recurrent_workspace(const Params& p, Index lanes) {
   const Index inputs = p.is_ragged && p.has_input_weights ? p.block_steps * p.batch : 0;
   const Index input_words = p.equations.cell_bits < 0 ? p.input_size : (p.input_size + 3) / 4;
   const Index room = (gathered + inputs * input_words + lanes - 1) / lanes * lanes;
-  const Index size = room + p.block_steps * p.batch * p.row_room;
+  const Index size = room + p.block_steps * p.batch * p.row_room + p.sparse_room;
   return {hidden, 2 * hidden, second_input, narrowed, hoisted, row_order, gathered, room, size};
 }
 

@@ -6,6 +6,9 @@
 
 namespace runnel::kernels {
 
+/// After a product's own operands: the room for staged inputs, if the weights need any.
+constexpr int sparse_room_operand = ProductParams::operand_count;
+
 /// A product in the outer form whose b is packed sparse. Each panel is one vector, and it has no
 /// lines and no loops of depth.
 struct SparseProductParams : ProductParams {

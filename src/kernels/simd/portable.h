@@ -61,6 +61,10 @@ struct Portable {
   RUNNEL_INLINE static void store_first_bytes(Byte* to, Int x, int count) {
     for (int i = 0; i < count; ++i) to[i] = static_cast<Byte>(x[i]);
   }
+  template <class Place>
+  RUNNEL_INLINE static Int load_quads(Place place) {
+    return read_aligned<Int>(place(0));
+  }
   RUNNEL_INLINE static Int look_up(const int32_t* table, Int index) {
     return Int{table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
   }

@@ -58,6 +58,7 @@ int64_t pack_matrices(Lowering& lowering, const RecurrentInputs& in, RecurrentPa
     if (const std::optional<SparseChoice>& choice = sparse[i]) {
       operand = lowering.view(choice->packed());
       p.forms[i] = choice->form();
+      p.sparse_room = std::max<int64_t>(p.sparse_room, choice->room());
       multiplied += choice->census().nonzeros;
     } else if (weights) {
       operand = pack_gates(lowering, weights, units, first, count, group);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "graph/graph.h"
 #include "ops/sparse/packing.h"
@@ -29,14 +30,24 @@ struct SparseJob {
   int64_t copied = 0;
 };
 
+struct Packing {
+  SparseForm form = SparseForm::dense;
+  /// Int8 weights and inputs as floats, which have more forms and skip each zero alone.
+  bool in_floats = false;
+};
+
 /// What the choice needs to know of the weights. The plans of a model share it.
 struct SparseCensus {
   int64_t nonzeros = 0;
   int weight_bytes = 0;
-  /// By form. Too many nonzeros leave them all empty.
-  std::array<PackedSize, kernels::sparse_form_count> sizes;
-
-  const PackedSize& size_in(SparseForm form) const { return sizes[std::to_underlying(form)]; }
+  struct Option {
+    Packing packing;
+    PackedSize rough_size;
+    /// Measured once a plan favours it.
+    std::optional<PackedSize> size;
+  };
+  /// The packings that are worth estimating.
+  std::vector<Option> options;
 };
 
 /// A quick test that nearly all dense weights fail. Only those that pass make a job.
@@ -58,19 +69,27 @@ class SparseChoice {
   SparseChoice(SparseJob job, const kernels::Geometry& geometry, WeightCache* cache);
 
   /// Dense unless another is estimated to be clearly faster, or RUNNEL_SPARSE names one.
-  SparseForm form() const { return form_; }
+  SparseForm form() const { return packing_.form; }
+  /// The floats that the kernel needs for staged inputs.
+  int64_t room() const;
   const SparseCensus& census() const { return *census_; }
   /// The weights in that form, computed only if no other plan holds them.
   Value packed() const;
 
  private:
+  const SparseTensor& nonzeros();
+  const SparseMatrix& matrix(bool in_floats);
+  SparseCensus take_census(std::optional<SparseForm> forced);
+
   SparseJob job_;
   kernels::Geometry geometry_;
   std::string recipe_;
-  std::shared_ptr<const SparseCensus> census_;
-  /// Null if the census was known.
-  std::shared_ptr<const SparseMatrix> matrix_;
-  SparseForm form_ = SparseForm::dense;
+  std::shared_ptr<SparseCensus> census_;
+  /// These are null until they are needed. The second matrix is in floats.
+  std::shared_ptr<const SparseTensor> nonzeros_;
+  std::array<std::shared_ptr<const SparseMatrix>, 2> matrices_;
+  Packing packing_;
+  PackedSize size_;
 };
 
 }  // namespace runnel::ops

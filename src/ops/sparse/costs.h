@@ -7,7 +7,7 @@
 namespace runnel::ops {
 
 double dense_cost(const SparseJob& job, const kernels::Geometry& geometry);
-double sparse_cost(const SparseJob& job, SparseForm form, const PackedSize& size,
+double sparse_cost(const SparseJob& job, Packing packing, const PackedSize& size,
                    const kernels::Geometry& geometry);
 
 }  // namespace runnel::ops

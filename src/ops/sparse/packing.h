@@ -17,20 +17,24 @@ struct PackedSize {
   int64_t steps = 0;
   /// Zero if the matrix cannot take that form.
   int64_t bytes = 0;
+  /// As in the header.
+  int64_t staged_columns = 0;
 };
 
 class SparseMatrix {
  public:
   /// `weights` is [gates * units, depth...]. `strides` are the input's along the axes of depth:
-  /// each passes over all those after it.
+  /// each passes over all those after it. `in_floats` packs int8 weights for float inputs.
   SparseMatrix(const SparseTensor& weights, int gates, const Shape& strides,
-               const kernels::Geometry& geometry);
+               const kernels::Geometry& geometry, bool in_floats);
 
   /// 1 for int32 weights that all fit int8.
   int weight_bytes() const { return weight_bytes_; }
   /// Of the weights, the share that have another in the next column.
   double adjacent_share() const;
-  PackedSize size_in(SparseForm form) const;
+  PackedSize size_in(SparseForm form) const { return measure(form, 1); }
+  /// From a sample of a large matrix.
+  PackedSize rough_size_in(SparseForm form) const;
   /// As int32. `size` is what `size_in` gave.
   Tensor packed(SparseForm form, PackedSize size) const;
 
@@ -65,14 +69,20 @@ class SparseMatrix {
   void take_quads(uint32_t end_column, Cursor& cursor, std::vector<Entry>& entries) const;
   void take_row(SparseForm form, uint32_t end_column, Cursor& cursor, int lane,
                 std::vector<Entry>& entries) const;
+  int stored_bytes(SparseForm form) const;
+  bool has_exact_sums() const;
   bool can_take(SparseForm form) const;
+  uint32_t band_width(SparseForm form) const;
   template <class Visit>
-  void for_each_run(SparseForm form, Visit visit) const;
+  int64_t for_each_run(SparseForm form, int64_t chunk_stride, Visit visit) const;
+  PackedSize measure(SparseForm form, int64_t chunk_stride) const;
   kernels::SparseHeader header_for(SparseForm form, PackedSize& size) const;
 
   kernels::Geometry geometry_;
   int gates_;
   int64_t units_;
+  bool in_floats_;
+  bool would_round_ = false;
   kernels::Type type_;
   int weight_bytes_;
   uint32_t column_count_;

@@ -118,11 +118,15 @@ class SparseLowering {
     params.sparse = choice_->form();
 
     views_[ProductParams::b] = lowering_.view(choice_->packed());
-    Step& step = lowering_.emit(params, {views_.begin(), views_.end()}, output);
+    std::vector<Operand> operands(views_.begin(), views_.end());
+    operands.emplace_back();
+    if (const int64_t room = choice_->room(); room > 0)
+      operands[kernels::sparse_room_operand] = lowering_.temporary(DataType::float32, {room});
+    Step& step = lowering_.emit(params, std::move(operands), output);
     step.macs = result_.size() / result_.dim(axis_) * choice_->census().nonzeros;
     for (const int addend : {ProductParams::bias, ProductParams::residual}) {
       if (is_float && lies_as(views_[addend], output))
-        step.operands.back().may_overwrite |= 1U << addend;
+        step.operands[ProductParams::output].may_overwrite |= 1U << addend;
     }
     return step;
   }
