@@ -45,7 +45,7 @@ int64_t pack_matrices(Lowering& lowering, const RecurrentInputs& in, RecurrentPa
   const int gates = gate_count(p.equations.cell);
   const bool has_two_phases = p.equations.cell == Cell::gru;
   const GateMatrices matrices = {
-      GateMatrix{in.input_weights, p.units, 0, gates, p.block_steps * p.batch},
+      GateMatrix{in.input_weights, p.units, 0, gates, p.batch, p.block_steps},
       GateMatrix{in.recurrent_weights, p.units, 0, first_phase_gates(p.equations.cell), p.batch},
       has_two_phases ? GateMatrix{in.recurrent_weights, p.units, 2, 1, p.batch}
                      : GateMatrix{in.projection, p.hidden_size, 0, 1, p.batch}};
@@ -53,7 +53,7 @@ int64_t pack_matrices(Lowering& lowering, const RecurrentInputs& in, RecurrentPa
   const auto sparse = choose_sparse_gates(lowering, matrices, in.input.type());
   int64_t multiplied = 0;
   for (size_t i = 0; i < matrices.size(); ++i) {
-    const auto& [weights, units, first, count, rows] = matrices[i];
+    const auto& [weights, units, first, count, batch, steps] = matrices[i];
     Operand& operand = operands[RecurrentParams::input_weights + i];
     if (const std::optional<SparseChoice>& choice = sparse[i]) {
       operand = lowering.view(choice->packed());

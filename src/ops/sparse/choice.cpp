@@ -37,7 +37,7 @@ std::optional<SparseForm> forced_form() {
 
 /// Whether the rows would fill enough of a vector for the batched form to have a chance.
 bool is_batch(const SparseJob& job, const kernels::Geometry& geometry) {
-  return 4 * job.rows > geometry.lanes;
+  return 4 * job.rows_together > geometry.lanes;
 }
 
 }  // namespace

@@ -26,6 +26,8 @@ struct SparseJob {
   Shape strides = {1};
   /// The rows of inputs that are multiplied in one pass over the weights.
   int64_t rows = 1;
+  /// Of those, how many are sure to be evenly spaced, so that the kernel takes them together.
+  int64_t rows_together = 1;
   /// Elements that only the sparse kernel needs copied.
   int64_t copied = 0;
 };

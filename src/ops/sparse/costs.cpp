@@ -117,8 +117,12 @@ double sparse_cost(const SparseJob& job, Packing packing, const PackedSize& size
   const Costs& costs = costs_for(job.weights.type(), geometry);
   const bool is_batched = form == SparseForm::batched;
   const double rows = real(job.rows);
-  const double passes = is_batched ? real(divide_up(job.rows, geometry.lanes)) : rows;
-  const double tiles = real(divide_up(job.rows, kernels::sparse_tile_rows(geometry, form)));
+  const auto groups_of = [&](int size) {
+    const int64_t together = is_batched ? job.rows_together : job.rows;
+    return rows / real(together) * real(divide_up(together, size));
+  };
+  const double passes = is_batched ? groups_of(geometry.lanes) : rows;
+  const double tiles = groups_of(kernels::sparse_tile_rows(geometry, form));
   auto [per_tile, per_row, per_run] =
       (in_floats ? costs_for(DataType::float32, geometry) : costs).terms[std::to_underlying(form)];
   if (in_floats && !is_batched) per_tile += widened_vector;

@@ -1,5 +1,7 @@
 #include "ops/sparse/gates.h"
 
+#include <algorithm>
+
 #include "ops/core/view.h"
 #include "ops/lowering.h"
 
@@ -12,11 +14,13 @@ std::array<std::optional<SparseChoice>, 3> choose_sparse_gates(Lowering& lowerin
   const bool needs_all = input_type == DataType::int8 && lowering.geometry().dot_bytes > 0;
   std::array<std::optional<SparseChoice>, 3> choices;
   for (size_t i = 0; i < matrices.size() && lowering.weight_cache() != nullptr; ++i) {
-    const auto& [weights, units, first, count, rows] = matrices[i];
+    const auto& [weights, units, first, count, batch, steps] = matrices[i];
     if (!weights) continue;
     if (weights.type() == input_type && is_sparse_candidate(weights)) {
-      const SparseJob job = {
-          .weights = slice(weights, 0, first * units, count * units), .gates = count, .rows = rows};
+      const SparseJob job = {.weights = slice(weights, 0, first * units, count * units),
+                             .gates = count,
+                             .rows = batch * steps,
+                             .rows_together = std::max(batch, steps)};
       SparseChoice choice(job, lowering.geometry(), lowering.weight_cache());
       if (choice.form() != SparseForm::dense) choices[i] = std::move(choice);
     }

@@ -15,8 +15,9 @@ struct GateMatrix {
   int64_t units = 0;
   int first_gate = 0;
   int gates = 0;
-  /// The rows of inputs that are multiplied in one pass.
-  int64_t rows = 0;
+  /// Of the inputs that are multiplied in one pass.
+  int64_t batch = 0;
+  int64_t steps = 1;
 };
 
 /// In the order of the kernel's operands.

@@ -48,14 +48,27 @@ bool lies_in_columns(const View& input, int rank) {
   return input.strides[order.back()] == 1;
 }
 
+/// The result's other axes, in the order in which the input lies.
+Axes row_axes(const View& input, int rank, int channels) {
+  Axes rows = input.memory_order();
+  std::erase_if(rows, [&](int axis) { return axis >= rank || axis == channels; });
+  return rows;
+}
+
 SparseJob job_for(const View& input, Value weights, const Shape& result, int axis) {
   const Axes order = depth_order(input, static_cast<int>(result.size()));
   Shape shape = permuted(weights.shape(), order);
   shape.insert(shape.begin(), weights.dim(axis));
+  int64_t together = 1;
+  for (const auto& loop :
+       loops_over<1>(result, row_axes(input, static_cast<int>(result.size()), axis), {input},
+                     StrideUnit::elements))
+    together = std::max<int64_t>(together, loop.size);
   return {.weights =
               reshape(transpose(weights, moved_last(axis_range(0, weights.rank()), order)), shape),
           .strides = permuted(input.strides, order),
-          .rows = element_count(result) / result[axis]};
+          .rows = element_count(result) / result[axis],
+          .rows_together = together};
 }
 
 class SparseLowering {
@@ -91,8 +104,7 @@ class SparseLowering {
   /// `others` are the operands from the bias on, which broadcast to the result.
   template <class Params>
   Step& emit(Params params, const Values& others) {
-    Axes rows = views_[ProductParams::a].memory_order();
-    std::erase_if(rows, [&](int axis) { return axis >= result_.rank() || axis == axis_; });
+    const Axes rows = row_axes(views_[ProductParams::a], result_.rank(), axis_);
     const Axes order = moved_last(rows, {axis_});
     const bool is_float = result_.type() == DataType::float32;
     for (size_t i = 0; i < others.size(); ++i) {
