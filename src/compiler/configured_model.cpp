@@ -216,7 +216,7 @@ std::shared_ptr<const Plan> ConfiguredModel::plan(Graph& graph,
   // In a step with state, results must not depend on where the chunks end, and frames from before
   // the stream's start may hold anything.
   if (options_.optimise && target.geometry.dot_bytes == 0 && all_state.empty())
-    use_fast_convolutions(graph, target.geometry.lanes);
+    use_fast_convolutions(graph, target.geometry);
   const std::scoped_lock lock(weights_mutex_);
   const std::shared_ptr<Plan> plan = make_plan(graph, all_state, target, weights_);
   for (Port& port : plan->state) {

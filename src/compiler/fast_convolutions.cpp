@@ -5,6 +5,7 @@
 #include "compiler/rewrite.h"
 #include "ops/core/winograd.h"
 #include "ops/sparse/choice.h"
+#include "ops/sparse/products.h"
 
 namespace runnel {
 namespace {
@@ -131,7 +132,8 @@ std::optional<Tiles> cheapest_tiles(const Convolution& convolution, int lanes) {
 
 }  // namespace
 
-void use_fast_convolutions(Graph& graph, int lanes) {
+void use_fast_convolutions(Graph& graph, const kernels::Geometry& geometry) {
+  const int lanes = geometry.lanes;
   ops::MostlyZero is_mostly_zero;
   rewrite(graph,
           [&](const Node& node, const Values& inputs, const UseCounts&) -> std::optional<Value> {
@@ -140,7 +142,13 @@ void use_fast_convolutions(Graph& graph, int lanes) {
             const auto convolution = convolution_of(
                 inputs[0], inputs[1], inputs[0].rank() - static_cast<int>(result.shape.size()));
             const auto tiles = convolution ? cheapest_tiles(*convolution, lanes) : std::nullopt;
-            if (!tiles || is_mostly_zero(inputs[1])) return {};
+            if (!tiles) return {};
+            const double gain = estimated_cost(*convolution, Tiles(tiles->size()), lanes) /
+                                estimated_cost(*convolution, *tiles, lanes);
+            // The transform would fill in the zeros.
+            if (is_mostly_zero(inputs[1]) &&
+                ops::sparse_convolution_gain(inputs[0], inputs[1], result.shape, geometry) > gain)
+              return {};
             return ops::winograd_convolve(*convolution, *tiles, ops::epilogue_of(node, inputs));
           });
 }

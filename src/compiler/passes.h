@@ -65,7 +65,7 @@ void move_gates_to_weights(Graph& graph);
 
 /// Uses Winograd's algorithm for the float convolutions that it is estimated to speed up. It
 /// follows `fuse`, on hosts only, since it takes more memory.
-void use_fast_convolutions(Graph& graph, int lanes);
+void use_fast_convolutions(Graph& graph, const kernels::Geometry& geometry);
 
 /// For a microcontroller: finds the windows and padding behind each integer product, so that its
 /// kernel reads the unpadded input. What has more than two axes of windows is left as it is.

@@ -273,6 +273,28 @@ def test_a_sample_of_the_outputs_does_not_decide_for_the_rest(first_density, is_
     assert_matches(stream.step(feed), reference(proto.SerializeToString(), feed))
 
 
+@pytest.mark.parametrize(("side", "is_sparse"), [(2, True), (3, False)])
+def test_only_evenly_spaced_rows_make_a_batch(side, is_sparse, each_isa):
+    graph = Graph()
+    x = graph.input("x", graph.random(*[side] * 5, 512))
+    corner = graph.node("Slice", x, np.zeros(5, np.int64), np.full(5, 2, np.int64))
+    serialised = graph.model(graph.node("MatMul", corner, pruned(512, 512, density=0.22)))
+    stream = stream_with("", serialised)
+    assert ("sparse_product" in kernels(stream)) == is_sparse
+    assert_matches(stream.step(graph.feed), reference(serialised, graph.feed))
+
+
+@pytest.mark.parametrize(
+    ("density", "block", "is_sparse"), [(0.15, (1, 1), False), (0.03, (16, 1), True)]
+)
+def test_a_convolution_gives_up_winograd_only_for_more(density, block, is_sparse, each_isa):
+    graph = Graph()
+    weights = pruned(64, 64 * 9, density=density, block=block).reshape(64, 64, 3, 3)
+    serialised = graph.model(graph.node("Conv", graph.input("x", normal(1, 64, 28, 28)), weights))
+    chosen, dense = (kernels(stream_with(each, serialised)) for each in ("", "off"))
+    assert "sparse_product" in chosen if is_sparse else chosen == dense
+
+
 def test_narrow_weights_leave_a_pruned_layer_sparse():
     serialised, _ = PrunedLayer("Gemm", 512, 512, 0.03).build()
     assert kernels(stream_with("", serialised, weights="f16")) == ["sparse_product"]

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <utility>
 
 #include "graph/fail.h"
@@ -75,7 +76,7 @@ SparseChoice::SparseChoice(SparseJob job, const kernels::Geometry& geometry, Wei
 
   // The estimates are for one kind of core, and rough.
   constexpr double least_gain = 1.25;
-  const double limit = dense_cost(job_, geometry) / least_gain;
+  const double dense = dense_cost(job_, geometry), limit = dense / least_gain;
   const auto cost_of = [&](Packing packing, const PackedSize& size) {
     if (forced) return packing.form == *forced ? -2.0 : -1.0;
     // A model is quantised to be small too, so its weights must not grow.
@@ -88,7 +89,9 @@ SparseChoice::SparseChoice(SparseJob job, const kernels::Geometry& geometry, Wei
   if (best == census_->options.end() || cost_of(best->packing, best->rough_size) >= limit) return;
   if (!best->size) best->size = matrix(best->packing.in_floats).size_in(best->packing.form);
   nonzeros_ = {};
-  if (cost_of(best->packing, *best->size) >= limit) return;
+  const double cost = cost_of(best->packing, *best->size);
+  if (cost >= limit) return;
+  gain_ = forced ? std::numeric_limits<double>::infinity() : dense / cost;
   packing_ = best->packing;
   size_ = *best->size;
 }

@@ -72,6 +72,8 @@ class SparseChoice {
 
   /// Dense unless another is estimated to be clearly faster, or RUNNEL_SPARSE names one.
   SparseForm form() const { return packing_.form; }
+  /// How many times as fast as the dense kernel it is estimated to be. Infinite if it is forced.
+  double gain() const { return gain_; }
   /// The floats that the kernel needs for staged inputs.
   int64_t room() const;
   const SparseCensus& census() const { return *census_; }
@@ -92,6 +94,7 @@ class SparseChoice {
   std::array<std::shared_ptr<const SparseMatrix>, 2> matrices_;
   Packing packing_;
   PackedSize size_;
+  double gain_ = 1;
 };
 
 }  // namespace runnel::ops

@@ -48,6 +48,10 @@ bool lies_in_columns(const View& input, int rank) {
   return input.strides[order.back()] == 1;
 }
 
+int longest_depth_axis(Value a, int rank) {
+  return std::ranges::max(axis_range(rank, a.rank()), {}, [&](int axis) { return a.dim(axis); });
+}
+
 /// The result's other axes, in the order in which the input lies.
 Axes row_axes(const View& input, int rank, int channels) {
   Axes rows = input.memory_order();
@@ -86,8 +90,7 @@ class SparseLowering {
     View& input = views_[ProductParams::a] = lowering_.view(a_);
     if (lies_in_columns(input, result_.rank())) return choose(input, 0);
 
-    const Axes depth = axis_range(result_.rank(), a_.rank());
-    const int longest = std::ranges::max(depth, {}, [&](int each) { return a_.dim(each); });
+    const int longest = longest_depth_axis(a_, result_.rank());
     const Axes order = moved_last(axis_range(0, a_.rank()), {longest});
     const View packed = packed_view(-1, a_.type(), a_.shape(), order);
     const int64_t rearranged = lowering_.elements_to_rearrange(a_, longest);
@@ -199,6 +202,19 @@ bool is_sparse_integer_sum(const Values& inputs, const Shape& result,
   if (!axis) return false;
   const SparseJob job = job_for(dense_view(-1, a.type(), a.shape()), weights, result, *axis);
   return SparseChoice(job, geometry, nullptr).form() != SparseForm::dense;
+}
+
+double sparse_convolution_gain(Value windows, Value weights, const Shape& result,
+                               const kernels::Geometry& geometry) {
+  const auto rank = static_cast<int>(result.size());
+  const std::optional<int> axis = channel_axis(windows, weights, rank);
+  if (!axis) return 1;
+  const Axes order = moved_last(axis_range(0, windows.rank()), {longest_depth_axis(windows, rank)});
+  SparseJob job =
+      job_for(packed_view(-1, windows.type(), windows.shape(), order), weights, result, *axis);
+  // Where they really lie, windows have gaps that the batched form would have to copy.
+  job.rows_together = 1;
+  return SparseChoice(job, geometry, nullptr).gain();
 }
 
 }  // namespace runnel::ops

@@ -17,5 +17,8 @@ bool lower_sparse_integer_sum(Lowering& lowering, Node& node,
 /// Whether an integer sum would run sparse, if its input needed no copy.
 bool is_sparse_integer_sum(const Values& inputs, const Shape& result,
                            const kernels::Geometry& geometry);
+/// What a sparse kernel would gain on a convolution over the dense one, or else 1.
+double sparse_convolution_gain(Value windows, Value weights, const Shape& result,
+                               const kernels::Geometry& geometry);
 
 }  // namespace runnel::ops
