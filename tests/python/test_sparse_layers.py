@@ -295,6 +295,17 @@ def test_a_convolution_gives_up_winograd_only_for_more(density, block, is_sparse
     assert "sparse_product" in chosen if is_sparse else chosen == dense
 
 
+@pytest.mark.parametrize("is_ragged", [False, True])
+def test_a_ragged_batch_takes_no_form_that_its_last_row_would_lose_by(is_ragged, each_isa):
+    graph = Graph()
+    x = graph.input("x", graph.random(3, 32, 256))
+    lengths = graph.input("lengths", np.full(32, 2, np.int32)) if is_ragged else None
+    weights = [pruned(1, 256, 256, density=0.22, seed=seed) for seed in (0, 1)]
+    serialised = graph.model(graph.node("RNN", x, *weights, None, lengths, hidden_size=256))
+    chosen, batched = (stream_with(each, serialised).summary() for each in ("", "batched"))
+    assert (chosen.constant_bytes == batched.constant_bytes) != is_ragged
+
+
 def test_narrow_weights_leave_a_pruned_layer_sparse():
     serialised, _ = PrunedLayer("Gemm", 512, 512, 0.03).build()
     assert kernels(stream_with("", serialised, weights="f16")) == ["sparse_product"]

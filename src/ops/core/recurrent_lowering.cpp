@@ -50,7 +50,7 @@ int64_t pack_matrices(Lowering& lowering, const RecurrentInputs& in, RecurrentPa
       has_two_phases ? GateMatrix{in.recurrent_weights, p.units, 2, 1, p.batch}
                      : GateMatrix{in.projection, p.hidden_size, 0, 1, p.batch}};
   const int group = multiplies_bytes(in, p) ? lowering.geometry().byte_group : 1;
-  const auto sparse = choose_sparse_gates(lowering, matrices, in.input.type());
+  const auto sparse = choose_sparse_gates(lowering, matrices, in.input.type(), p.is_ragged);
   int64_t multiplied = 0;
   for (size_t i = 0; i < matrices.size(); ++i) {
     const auto& [weights, units, first, count, batch, steps] = matrices[i];
@@ -109,12 +109,12 @@ Step layer_step(Lowering& lowering, Node& node, bool reversed, RecurrentParams& 
   const auto pack = [&](int operand, Value vectors, int first, int count) {
     operands[operand] = pack_gates(lowering, vectors, p.units, first, count);
   };
-  const int64_t multiplied = pack_matrices(lowering, in, p, operands);
   const auto state_stride = [&](int which) { return std::span(p.state_stride).subspan(which, 1); };
 
   if (in.mask)
     place(RecurrentParams::mask, in_step_order(lowering.view(in.mask), reversed), p.mask_stride);
   p.is_ragged = p.batch > 1 && p.mask_stride[1] != 0;
+  const int64_t multiplied = pack_matrices(lowering, in, p, operands);
   if (waits_on_gates(p, in, lowering.geometry())) p.block_steps = 1;
   if (in.attention) {
     place(RecurrentParams::attention, in_step_order(lowering.view(in.attention), reversed),

@@ -81,6 +81,11 @@ SparseChoice::SparseChoice(SparseJob job, const kernels::Geometry& geometry, Wei
     if (forced) return packing.form == *forced ? -2.0 : -1.0;
     // A model is quantised to be small too, so its weights must not grow.
     if (packing.in_floats && size.bytes > job_.weights.size()) return limit;
+    if (job_.fewest_rows) {
+      SparseJob tail = job_;
+      tail.rows = tail.rows_together = *job_.fewest_rows;
+      if (sparse_cost(tail, packing, size, geometry) > dense_cost(tail, geometry)) return limit;
+    }
     return sparse_cost(job_, packing, size, geometry);
   };
   const auto best = std::ranges::min_element(census_->options, {}, [&](const auto& option) {

@@ -28,6 +28,8 @@ struct SparseJob {
   int64_t rows = 1;
   /// Of those, how many are sure to be evenly spaced, so that the kernel takes them together.
   int64_t rows_together = 1;
+  /// What a ragged batch may dwindle to. No form is chosen that would then be slower.
+  std::optional<int64_t> fewest_rows;
   /// Elements that only the sparse kernel needs copied.
   int64_t copied = 0;
 };

@@ -26,6 +26,6 @@ using GateMatrices = std::array<GateMatrix, 3>;
 /// Empty for each matrix that stays dense.
 std::array<std::optional<SparseChoice>, 3> choose_sparse_gates(Lowering& lowering,
                                                                const GateMatrices& matrices,
-                                                               DataType input_type);
+                                                               DataType input_type, bool is_ragged);
 
 }  // namespace runnel::ops
