@@ -59,14 +59,11 @@ struct CellStage {
   }
   template <class Sum>
   RUNNEL_INLINE void finish(Index row, Index unit, const Sum* sums) const {
+    static_assert(!finishes_apart);
     Sum own[gates];
     RUNNEL_UNROLL
     for (int gate = 0; gate < gates; ++gate) own[gate] = sums[gate];
-    if constexpr (Inlined) {
-      finish_in_passes([&](auto pass) RUNNEL_INLINE_LAMBDA { pass(row, unit, own); });
-    } else {
-      finish_apart<true>(*this, row, unit, 1, own);
-    }
+    finish_in_passes([&](auto pass) RUNNEL_INLINE_LAMBDA { pass(row, unit, own); });
   }
 };
 

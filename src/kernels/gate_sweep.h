@@ -172,11 +172,7 @@ RUNNEL_OUT_OF_LINE void sweep_in_blocks(const Stage& stage, const GateProduct<Fo
       }
       if (product.joined) add_in_blocks<Isa>(sums, *product.joined, row, count, unit);
       add_in_blocks<Isa>(sums, product, row, count, unit);
-      if constexpr (Stage::finishes_apart) {
-        finish_apart<true>(stage, row, unit, count, sums[0]);
-      } else {
-        for (Index r = 0; r < count; ++r) stage.finish(row + r, unit, sums[r]);
-      }
+      finish_several<true>(stage, row, unit, count, sums[0]);
     }
   }
 }

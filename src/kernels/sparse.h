@@ -87,7 +87,7 @@ RUNNEL_INLINE void run_sparse_tile(const Stage& stage, const SparseProduct<Input
   }
   for (int r = 0; r < rows; ++r) {
     if (may_widen) start_row(r);
-    finish_units(stage, row + r, first, end - first, sums[r] + (first - origin) * gates);
+    finish_several<false>(stage, row + r, first, end - first, sums[r] + (first - origin) * gates);
   }
 }
 

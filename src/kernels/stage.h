@@ -21,13 +21,15 @@ RUNNEL_OUT_OF_LINE void finish_apart(const Stage& given, Index row, Index unit, 
   });
 }
 
-/// For `count` unit vectors of one row.
-template <class Stage, class Sum>
-RUNNEL_INLINE void finish_units(const Stage& stage, Index row, Index unit, Index count, Sum* sums) {
+/// For `count` rows of one unit vector, or unit vectors of one row.
+template <bool AreRows, class Stage, class Sum>
+RUNNEL_INLINE void finish_several(const Stage& stage, Index row, Index unit, Index count,
+                                  Sum* sums) {
   if constexpr (Stage::finishes_apart) {
-    finish_apart<false>(stage, row, unit, count, sums);
+    finish_apart<AreRows>(stage, row, unit, count, sums);
   } else {
-    for (Index i = 0; i < count; ++i) stage.finish(row, unit + i, sums + i * Stage::gates);
+    for (Index i = 0; i < count; ++i)
+      stage.finish(AreRows ? row + i : row, AreRows ? unit : unit + i, sums + i * Stage::gates);
   }
 }
 

@@ -28,7 +28,7 @@ CPUS = {
 
 
 def pruned_layers(int8):
-    """Sparse enough that every CPU skips their zeros, each in a form of its own."""
+    """With so few weights that the sparse kernels are chosen, in blocks that suit several forms."""
     for block, batch in ((1, 1), 1), ((1, 1), 21), ((1, 16), 2), ((16, 1), 1), ((16, 1), 7):
         yield PrunedLayer("GRU", 150, 300, 0.02, block, batch, 2, int8).build()
 

@@ -325,7 +325,8 @@ def test_a_layer_too_large_to_fold_dense_loads_quantises_and_runs():
 
 
 def test_an_unknown_setting_is_refused():
-    with pytest.raises(runnel.Error, match=r"must be one of off, shared, .*, batched"):
+    names = "shared, window, scattered, posts, quads, strips, spans, batched"
+    with pytest.raises(runnel.Error, match=f"must be one of off, {names}$"):
         stream_with("on", PrunedLayer("Gemm", 8, 8, 0.1).build()[0])
 
 
@@ -363,7 +364,9 @@ def test_bundles(compiler, int8, tmp_path, monkeypatch):
 )
 def test_forced_forms_in_bundles_and_groups_of_streams(form, layer, tmp_path, monkeypatch):
     serialised, feed = layer.build()
-    expected = stream_with("off", serialised).step(feed)
+    expected = (
+        stream_with("off", serialised).step(feed) if layer.int8 else reference(serialised, feed)
+    )
     monkeypatch.setenv("RUNNEL_SPARSE", form)
     loaded = runnel.load(serialised)
     assert_steps_match(step_bundle(loaded, [feed], tmp_path), [expected], 1e-5)

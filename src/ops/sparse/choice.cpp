@@ -78,6 +78,7 @@ SparseChoice::SparseChoice(SparseJob job, const kernels::Geometry& geometry, Wei
   constexpr double least_gain = 1.25;
   const double dense = dense_cost(job_, geometry), limit = dense / least_gain;
   const auto cost_of = [&](Packing packing, const PackedSize& size) {
+    // Any is within the limit, and the named form comes before its stand-in.
     if (forced) return packing.form == *forced ? -2.0 : -1.0;
     // A model is quantised to be small too, so its weights must not grow.
     if (packing.in_floats && size.bytes > job_.weights.size()) return limit;
